@@ -1,0 +1,29 @@
+BIN := .venv/bin
+READY := .venv/ready
+
+# With a sourced ROS 2, the generated interface libraries are found through this path.
+export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
+
+.PHONY: setup demo test reference
+setup: $(READY)
+
+$(READY): setup.py package.xml CMakeLists.txt .ci/setup $(wildcard msg/* srv/* action/* launch/*.py config/*)
+	@.ci/setup
+	@touch $@
+
+demo:
+	@test -n "$$BAG" || { echo "The demo needs a recording with colour, depth and TF: make demo BAG=path/to/bag" >&2; exit 2; }
+	@$(MAKE) --no-print-directory --silent setup
+	@$(BIN)/onecanvas demo --bag "$$BAG" $${MODEL:+--model "$$MODEL"}
+
+test: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .ci/loopback $(BIN)/pytest
+
+# Rewrites the two files that are generated from the configuration schema.
+reference: $(READY)
+	$(BIN)/onecanvas config > config/onecanvas.yaml
+	$(BIN)/onecanvas config --markdown > docs/settings.md

@@ -1,0 +1,28 @@
+"""Spatial question answering for robots. Importing this loads neither PyTorch nor ROS."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+# The generated msg, srv and action modules may be installed apart from these sources.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+_HOMES = {
+    "Answer": "records",
+    "Config": "config",
+    "Engine": "engine",
+    "Frame": "records",
+    "OneCanvasError": "errors",
+    "Origin": "records",
+    "Pinhole": "geometry",
+    "PixelMark": "records",
+    "Query": "records",
+    "Replay": "replay",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

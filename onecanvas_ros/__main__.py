@@ -1,0 +1,3 @@
+from onecanvas_ros.cli import main
+
+main()

@@ -1,0 +1,121 @@
+"""Places keyframe cells on the level panorama around an origin, as the released model expects.
+
+Its conventions differ from ROS and from the paper: canvas axes are (right, down, forward), so
+latitude is positive downward, and longitude wraps directly behind the origin.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onecanvas_ros import limits
+from onecanvas_ros.errors import InvalidQueryError, NoFramesError, OutOfMemoryError
+from onecanvas_ros.geometry import FARTHEST_M, NEAREST_M, transform
+from onecanvas_ros.records import Keyframe, Layout, Origin, PixelMark
+
+
+@dataclass(frozen=True, eq=False)
+class Canvas:
+    """N tokens, ordered by frame, row and column.
+
+    Attributes:
+        frame_index, cell_index: (N,) each token's keyframe, and its row-major cell there.
+        points_m: (N, 3) in the fixed frame.
+        offsets_m: (N, 3) right, down and forward of the origin.
+        longitude_rad, latitude_rad: (N,) to the right of straight ahead, and below the horizon.
+        position_ids: (3, N) float32 time, latitude and longitude; never rounded.
+    """
+
+    keyframes: tuple[Keyframe, ...]
+    origin: Origin
+    frame_index: np.ndarray
+    cell_index: np.ndarray
+    points_m: np.ndarray
+    offsets_m: np.ndarray
+    longitude_rad: np.ndarray
+    latitude_rad: np.ndarray
+    position_ids: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.frame_index)
+
+
+def offsets_from(origin: Origin, points_m: np.ndarray) -> np.ndarray:
+    """(N, 3) fixed-frame points as right, down and forward of an origin."""
+    sin, cos = math.sin(origin.yaw_rad), math.cos(origin.yaw_rad)
+    canvas_from_fixed = np.array([[sin, -cos, 0], [0, 0, -1], [cos, sin, 0]])
+    return (points_m - origin.position_m) @ canvas_from_fixed.T
+
+
+def build_canvas(keyframes: tuple[Keyframe, ...], origin: Origin, layout: Layout) -> Canvas:
+    """Every cell with depth becomes a token; nothing is merged or tested for occlusion."""
+    points = [
+        transform(each.fixed_from_camera, each.points_camera_m.reshape(-1, 3)) for each in keyframes
+    ]
+    cells = [np.flatnonzero(np.isfinite(each).all(axis=1)) for each in points]
+    frame_index = np.repeat(np.arange(len(keyframes)), [len(each) for each in cells])
+    if not len(frame_index):
+        raise NoFramesError(
+            f"No remembered frame has a pose and depth between {NEAREST_M} and {FARTHEST_M:g} m.",
+            "Check that depth is in metres and that the camera's view is clear.",
+        )
+    if len(frame_index) > limits.CANVAS_TOKENS:
+        raise OutOfMemoryError(
+            f"The canvas has {len(frame_index):,} tokens, over {limits.CANVAS_TOKENS:,}.",
+            "Lower model.image_size or memory.max_frames.",
+        )
+    points_m = np.concatenate([each[kept] for each, kept in zip(points, cells, strict=True)])
+    offsets_m = offsets_from(origin, points_m)
+    right, down, forward = offsets_m.T
+    longitude = np.arctan2(right, forward)
+    latitude = np.arctan2(down, np.maximum(np.hypot(right, forward), 1e-8))
+    time_step = 1 if layout.time_span is None else layout.time_span / max(len(keyframes) - 1, 1)
+    position_ids = np.stack(
+        [
+            time_step * frame_index,
+            layout.angle_span * (latitude / math.pi + 0.5),
+            layout.angle_span * (longitude / math.tau + 0.5),
+        ]
+    )
+    return Canvas(
+        keyframes,
+        origin,
+        frame_index,
+        np.concatenate(cells),
+        points_m,
+        offsets_m,
+        longitude,
+        latitude,
+        position_ids.astype(np.float32),
+    )
+
+
+def marked_token(canvas: Canvas, mark: PixelMark | Sequence[float], radius_m: float) -> int:
+    """The token that stands for a marked pixel or fixed-frame point."""
+    if isinstance(mark, PixelMark):
+        return _token_at_pixel(canvas, mark)
+    distances_m = np.linalg.norm(canvas.points_m - np.asarray(mark), axis=1)
+    if distances_m.min() > radius_m:
+        raise InvalidQueryError(
+            f"The mark at {np.round(mark, 2).tolist()} is {distances_m.min():.2f} m from anything "
+            f"remembered, over the {radius_m:g} m allowed.",
+            "Mark a surface that the robot has seen, or raise query.mark_radius_m.",
+        )
+    return int(distances_m.argmin())
+
+
+def _token_at_pixel(canvas: Canvas, mark: PixelMark) -> int:
+    tokens = np.flatnonzero(canvas.frame_index == mark.frame)
+    if not len(tokens) or not math.isfinite(mark.column + mark.row):
+        raise InvalidQueryError(
+            f"{mark} is on no frame with depth.",
+            f"Mark a pixel of a frame with depth, from 0 to {len(canvas.keyframes) - 1}.",
+        )
+    keyframe = canvas.keyframes[mark.frame]
+    grid_hw = np.array(keyframe.points_camera_m.shape[:2])
+    cell = np.floor(np.array([mark.row, mark.column]) * grid_hw / keyframe.source_hw)
+    cells = np.column_stack(np.divmod(canvas.cell_index[tokens], grid_hw[1]))
+    steps = np.abs(cells - cell.clip(0, grid_hw - 1)).max(axis=1)
+    return int(tokens[steps.argmin()])

@@ -1,0 +1,21 @@
+"""One schema for the ROS parameters, the YAML file, `--set` and the reference page."""
+
+from onecanvas_ros.config.schema import (
+    RELEASED_MODEL,
+    CameraConfig,
+    Config,
+    FramesConfig,
+    MemoryConfig,
+    ModelConfig,
+    SyncConfig,
+)
+
+__all__ = [
+    "RELEASED_MODEL",
+    "CameraConfig",
+    "Config",
+    "FramesConfig",
+    "MemoryConfig",
+    "ModelConfig",
+    "SyncConfig",
+]

@@ -1,0 +1,296 @@
+"""Every setting, with its type, default and description."""
+
+import difflib
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from onecanvas_ros import limits
+from onecanvas_ros.config.sources import flatten, is_ros_own, read_yaml
+from onecanvas_ros.errors import ConfigError
+from onecanvas_ros.geometry import Pinhole, is_valid_pose
+
+RELEASED_MODEL = "BaranowskiBrt/OneCanvas-Qwen3-VL-8B"
+
+
+def _check_intrinsics(values: tuple[float, ...]) -> tuple[float, ...]:
+    if values and not (len(values) == 4 and Pinhole(*values).is_usable):
+        raise ValueError("expected [fx, fy, cx, cy] with positive focal lengths")
+    return values
+
+
+def _check_transform(text: str) -> str:
+    words = text.split()
+    if len(words) != 9 or not is_valid_pose([float(word) for word in words[2:]]):
+        raise ValueError("expected 'parent child x y z qx qy qz qw' with a unit quaternion")
+    return text
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class ModelConfig(_Section):
+    name: str = Field(
+        default=RELEASED_MODEL,
+        min_length=1,
+        description="A folder, or a Hugging Face name with an optional @revision.",
+    )
+    adapters: tuple[str, ...] = Field(
+        default=(),
+        description="LoRA adapters to merge into the model, in training order; named likewise.",
+    )
+    device: str = Field(
+        default="auto",
+        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+        description="auto (CUDA when present, else the CPU), cpu, cuda or cuda:N.",
+    )
+    dtype: Literal["auto", "bfloat16", "float32"] = Field(
+        default="auto", description="auto takes bfloat16 where the hardware has it."
+    )
+    image_size: Literal["320x240", "640x480", "native"] = Field(
+        default="320x240",
+        description="Pixel budget of a frame; the aspect is kept. Training used 320x240.",
+    )
+
+    @property
+    def pixel_budget(self) -> float:
+        if self.image_size == "native":
+            return math.inf
+        return math.prod(int(side) for side in self.image_size.split("x"))
+
+
+class CameraConfig(_Section):
+    preset: Literal[
+        "auto", "realsense", "zed", "oakd", "turtlebot4", "orbbec", "kinect", "gazebo", "isaac"
+    ] = Field(default="auto", description="Look only for this driver's topic names.")
+    namespace: str = Field(default="", description="Look only for topics under this name.")
+    rgb: str = Field(default="", description="Colour topic; found if empty.")
+    depth: str = Field(default="", description="Depth topic; found if empty.")
+    camera_info: str = Field(default="", description="Colour calibration topic; found if empty.")
+    depth_info: str = Field(default="", description="Depth calibration topic; found if empty.")
+    transport: Literal["auto", "raw", "compressed"] = Field(
+        default="auto", description="Which form of the image topics to take; auto prefers raw."
+    )
+    reliability: Literal["auto", "reliable", "best_effort"] = Field(
+        default="auto", description="QoS of the subscriptions; auto follows the publishers."
+    )
+    axes: Literal["auto", "optical", "body"] = Field(
+        default="auto",
+        description="Axes of the images' TF frame: optical (z forward) or body (x forward). "
+        "auto takes optical, and refuses a frame that looks like a body frame.",
+    )
+    lens: Literal["auto", "raw", "rectified"] = Field(
+        default="auto",
+        description="Whether the images are still distorted; auto reads 'rect' in a topic's name.",
+    )
+    intrinsics: Annotated[tuple[float, ...], AfterValidator(_check_intrinsics)] = Field(
+        default=(),
+        description="[fx, fy, cx, cy] of the colour image as delivered, in place of CameraInfo.",
+    )
+    depth_scale: float = Field(
+        default=1.0,
+        gt=0,
+        description="Multiplies depth, for a driver that sends neither integer millimetres nor "
+        "float metres.",
+    )
+
+
+class FramesConfig(_Section):
+    fixed: str = Field(
+        default="",
+        description="The world frame, with z up. If empty: odom, else map or world.",
+    )
+    base: str = Field(
+        default="",
+        description="The robot's frame, with x forward. If empty: base_link, else base_footprint, "
+        "else the frame that carries the camera through the world frame.",
+    )
+    tf_topic: str = Field(
+        default="", description="TF topic, with its _static twin beside it; found if empty."
+    )
+    static: tuple[Annotated[str, AfterValidator(_check_transform)], ...] = Field(
+        default=(),
+        description="Static transforms that TF lacks, each 'parent child x y z qx qy qz qw'.",
+    )
+    history_s: float = Field(
+        default=10.0, ge=2, le=600, description="How long transforms are remembered."
+    )
+    max_gap_s: float = Field(
+        default=1.0,
+        gt=0,
+        description="Longest silence in TF to interpolate across, and the greatest age of the "
+        "robot's pose at a query.",
+    )
+
+
+class SyncConfig(_Section):
+    max_gap_s: float = Field(
+        default=0.035,
+        ge=0,
+        le=10,
+        description="Largest difference between the stamps of a colour image and its depth.",
+    )
+    wait_s: float = Field(
+        default=1.0,
+        gt=0,
+        le=60,
+        description="How long an image waits for its depth, calibration and transform.",
+    )
+
+
+class MemoryConfig(_Section):
+    policy: Literal["rolling"] = Field(
+        default="rolling", description="rolling keeps the newest keyframes, with all their tokens."
+    )
+    max_frames: int = Field(
+        default=32, ge=1, le=256, description="Keyframes kept. Training used 32."
+    )
+    min_interval_s: float = Field(
+        default=0.5, ge=0, le=3600, description="Least time between a camera's keyframes."
+    )
+    min_move_m: float = Field(
+        default=0.15,
+        ge=0,
+        description="Camera travel that makes a new keyframe; 0 makes one at every interval.",
+    )
+    min_turn_rad: float = Field(
+        default=0.15, ge=0, description="Camera rotation that makes a new keyframe."
+    )
+    recheck_s: float = Field(
+        default=1.0,
+        ge=0,
+        le=3600,
+        description="How often a resting camera's view is compared with its newest keyframe.",
+    )
+    check_geometry: bool = Field(
+        default=True,
+        description="Refuse queries while keyframes contradict each other about their surfaces.",
+    )
+
+
+class QueryConfig(_Section):
+    max_new_tokens: int = Field(
+        default=128, ge=1, le=limits.NEW_TOKENS, description="Longest answer, in tokens."
+    )
+    timeout_s: float = Field(
+        default=120.0, gt=0, description="The node's deadline for an answer, queueing included."
+    )
+    max_frame_age_s: float = Field(
+        default=30.0,
+        gt=0,
+        description="Refuse when the cameras have given no usable frame for this long.",
+    )
+    queue_depth: int = Field(
+        default=16, ge=1, le=1024, description="Queries that the node holds at one time."
+    )
+    origin_height_m: float = Field(
+        default=0.0,
+        ge=0,
+        le=100,
+        description="Height of the robot origin over the base frame; 0 takes the camera's.",
+    )
+    mark_radius_m: float = Field(
+        default=0.5, gt=0, description="How far a marked point may lie from the nearest token."
+    )
+    reuse_within_m: float = Field(
+        default=0.02, ge=0, description="An origin this near the cached one reuses its prefill."
+    )
+    reuse_within_rad: float = Field(default=0.01, ge=0, description="The same for its heading.")
+
+
+class Config(_Section):
+    autostart: bool = Field(
+        default=True, description="Configure and activate without a lifecycle manager."
+    )
+    model: ModelConfig = ModelConfig()
+    camera: CameraConfig = CameraConfig()
+    cameras: dict[str, CameraConfig] = Field(
+        default={},
+        max_length=limits.CAMERAS,
+        description="Named cameras: cameras.NAME.rgb and so on. Each takes the keys of 'camera', "
+        "and inherits those it leaves out.",
+    )
+    frames: FramesConfig = FramesConfig()
+    sync: SyncConfig = SyncConfig()
+    memory: MemoryConfig = MemoryConfig()
+    query: QueryConfig = QueryConfig()
+
+    def __init__(self, /, **sections: Any) -> None:
+        try:
+            super().__init__(**sections)
+        except ValidationError as error:
+            raise _explained(error) from None
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "Config":
+        """Build from dotted keys, as in `{"model.dtype": "float32"}`."""
+        tree: dict[str, Any] = {}
+        for key, value in flatten(settings):
+            if is_ros_own(key):
+                continue
+            *sections, name = key.split(".")
+            branch = tree
+            for section in sections:
+                branch = branch.setdefault(section, {})
+                if not isinstance(branch, dict):
+                    raise _unknown(section)
+            if isinstance(branch.get(name), dict):
+                raise _unknown(key)
+            branch[name] = value
+        return cls(**tree)
+
+    @classmethod
+    def from_yaml(cls, path: str | Path) -> "Config":
+        return cls.from_settings(read_yaml(Path(path).expanduser()))
+
+    def settings(self) -> dict[str, Any]:
+        """The dotted keys that were given, with their checked values."""
+        given = flatten(self.model_dump(mode="json", exclude_unset=True))
+        return {key: value for key, value in given if value != {}}
+
+    def named_cameras(self) -> dict[str, CameraConfig]:
+        return {
+            name: self.camera.model_copy(update=own.model_dump(exclude_unset=True))
+            for name, own in self.cameras.items()
+        }
+
+
+def fields() -> Iterator[tuple[str, FieldInfo]]:
+    """Every setting that has a fixed name, by dotted key."""
+    for name, info in Config.model_fields.items():
+        if isinstance(info.default, _Section):
+            for key, inner in type(info.default).model_fields.items():
+                yield f"{name}.{key}", inner
+        elif name != "cameras":
+            yield name, info
+
+
+def _unknown(key: str) -> ConfigError:
+    known = [name for name, _ in fields()]
+    if key.startswith("cameras.") and key.count(".") >= 2:
+        prefix = ".".join(key.split(".")[:2])
+        known = [f"{prefix}.{name}" for name in CameraConfig.model_fields]
+    near = [name for name in known if name.startswith(f"{key}.") or name.endswith(f".{key}")]
+    near = near or difflib.get_close_matches(key, known, n=1, cutoff=0.4)
+    hint = f"Did you mean {near[0]!r}? " if near else ""
+    return ConfigError(f"There is no setting {key!r}.", f"{hint}'onecanvas config' lists them all.")
+
+
+def _explained(error: ValidationError) -> ConfigError:
+    first = error.errors()[0]
+    key, value = ".".join(part for part in first["loc"] if isinstance(part, str)), first["input"]
+    if first["type"] == "extra_forbidden" and isinstance(value, dict) and value:
+        key = next(flatten(value, f"{key}."))[0]
+    if first["type"] in ("extra_forbidden", "model_type", "dict_type"):
+        return _unknown(key)
+    shown = repr(value)[:200] if isinstance(value, str | float | int) else "wrong"
+    wanted = "Give a list, as in [a, b]" if first["type"] == "tuple_type" else first["msg"]
+    wanted = wanted.removeprefix("Value error, ")
+    return ConfigError(f"The setting {key} is {shown}.", f"{wanted[0].upper()}{wanted[1:]}.")

@@ -1,0 +1,18 @@
+"""Sizes past which input is refused. docs/limits.md lists them for users."""
+
+IMAGE_PIXELS = 4096 * 4096
+MESSAGE_BYTES = 256 * 2**20
+WAITING_MESSAGES = 64  # for each camera topic
+CAMERAS = 16
+TF_FRAMES = 4096
+TF_SAMPLES = 100_000  # for each frame
+
+QUESTION_CHARACTERS = 4000
+MARKS = 64
+NEW_TOKENS = 4096
+CANVAS_TOKENS = 65_536
+POSITION_M = 1e8  # ten times the largest UTM northing
+
+CONFIG_BYTES = 2**20
+CONFIG_NESTING = 12
+CONFIG_KEYS = 10_000

@@ -1,0 +1,151 @@
+"""Reads a checkpoint's settings, and refuses what could not be run as it was trained."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onecanvas_ros.config import RELEASED_MODEL, ModelConfig
+from onecanvas_ros.errors import CheckpointError
+from onecanvas_ros.model.hub import Source, locate
+from onecanvas_ros.records import Layout
+
+# Training options that change inference, each with the one value that is implemented.
+_ONLY_VALUE = {
+    "projection_mode": "equirectangular",
+    "use_depth_embedding": True,
+    "depth_embed_cartesian_fourier_use_rmsnorm": False,
+    "depth_embed_fixed_ratio": 0,
+    "depth_embed_learned_scale": False,
+    "inline_patch_override_rope": False,
+    "use_inline_patch_embedding": False,
+    "curriculum_zero_visual": False,
+    "curriculum_single_patch_canvas": False,
+    "depth_downsample": 1,
+}
+_COMPLETE_COPY = f"Use a complete OneCanvas checkpoint, such as {RELEASED_MODEL}."
+
+
+@dataclass(frozen=True)
+class EmbeddingSpec:
+    """The metric embedding's file, and the shape that the checkpoint's settings promise."""
+
+    path: Path
+    frequencies: int
+    hidden: int
+    per_channel_gate: bool
+    scale: float
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    base: Source
+    adapters: tuple[Source, ...]
+    layout: Layout
+    embedding: EmbeddingSpec
+    merger_path: Path | None  # replaces the weights of the vision tower's merger
+
+    @property
+    def label(self) -> str:
+        return " + ".join(source.label for source in (self.base, *self.adapters))
+
+
+def read_layout(config: ModelConfig) -> Layout:
+    """The layout alone, which for the released model needs no download."""
+    if config.name == RELEASED_MODEL and not config.adapters:
+        return Layout()
+    return read_checkpoint(config).layout
+
+
+def read_checkpoint(config: ModelConfig) -> Checkpoint:
+    """Check everything that can be checked before the weights are fetched."""
+    base, *adapters = (locate(name) for name in (config.name, *config.adapters))
+    if (base.folder / "adapter_config.json").exists():
+        raise CheckpointError(
+            f"{base.name} is a LoRA adapter, not a whole model.",
+            "Set model.name to its base model and model.adapters to the adapters, in order.",
+        )
+    model_type = _read_json(_find("config.json", base.folder)).get("model_type")
+    if model_type != "qwen3_vl":
+        raise CheckpointError(f"{base.name} is a {model_type!r} model.", _COMPLETE_COPY)
+    for adapter in adapters:
+        _find("adapter_config.json", adapter.folder)
+
+    # What was trained last supplies the embedding. Training runs keep their settings one folder up.
+    last = (base, *adapters)[-1].folder
+    embedding_path = _find("depth_embedding.pt", last, base.folder)
+    run = [last.parent] if adapters else []
+    settings_path = _find("resolved_config.json", last, *run, base.folder)
+    try:
+        settings = _read_json(settings_path)
+        data = settings["data"]
+        _refuse_unimplemented(data, settings_path)
+        if not (base.folder / "resolved_config.json").exists():
+            _refuse_short_chain(settings.get("training") or {}, adapters)
+        layout = _layout(data, _image_settings(base.folder))
+        embedding = EmbeddingSpec(
+            embedding_path,
+            frequencies=int(data.get("depth_embed_num_freqs", 16)),
+            hidden=int(data.get("depth_embed_mlp_hidden", 512)),
+            per_channel_gate=bool(data.get("depth_embed_cartesian_fourier_per_channel_gate")),
+            scale=float(data.get("curriculum_depth_scale", 1)),
+        )
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise CheckpointError(
+            f"{settings_path} or the model's processor settings are malformed ({error!r}).",
+            _COMPLETE_COPY,
+        ) from error
+    merger_path = last / "visual_merger.pt"
+    return Checkpoint(
+        base, tuple(adapters), layout, embedding, merger_path if merger_path.exists() else None
+    )
+
+
+def _find(name: str, *folders: Path) -> Path:
+    for folder in folders:
+        if (folder / name).is_file():
+            return folder / name
+    what = " (the metric embedding)" if name == "depth_embedding.pt" else ""
+    raise CheckpointError(f"{folders[0]} has no {name}{what}.", _COMPLETE_COPY)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise CheckpointError(f"Cannot read {path}: {error}.", _COMPLETE_COPY) from error
+
+
+def _refuse_unimplemented(data: dict[str, Any], path: Path) -> None:
+    for key, implemented in _ONLY_VALUE.items():
+        if data.get(key, implemented) != implemented:
+            raise CheckpointError(
+                f"{path} sets {key} to {json.dumps(data[key])}, which is not implemented.",
+                f"Use a checkpoint trained with {key} = {json.dumps(implemented)}.",
+            )
+
+
+def _refuse_short_chain(training: dict[str, Any], adapters: list[Source]) -> None:
+    earlier = training.get("lora_checkpoint_path") if training.get("lora_checkpoint_merge") else ""
+    if adapters and earlier and len(adapters) <= len(earlier.split(",")):
+        raise CheckpointError(
+            f"{adapters[-1].name} was trained on top of another adapter ({earlier}).",
+            "List every adapter in model.adapters, in training order.",
+        )
+
+
+def _image_settings(folder: Path) -> dict[str, Any]:
+    combined = folder / "processor_config.json"
+    settings = _read_json(combined).get("image_processor") if combined.exists() else None
+    return settings or _read_json(_find("preprocessor_config.json", folder))
+
+
+def _layout(data: dict[str, Any], image: dict[str, Any]) -> Layout:
+    time_span = float(data.get("temporal_max_range") or 100)
+    return Layout(
+        cell_px=int(image["patch_size"] * image["merge_size"]),
+        min_pixels=int(image.get("min_pixels") or image["size"]["shortest_edge"]),
+        max_pixels=int(image.get("max_pixels") or image["size"]["longest_edge"]),
+        angle_span=float(data.get("rope_pos_range") or 100),
+        time_span=None if data.get("temporal_raw_frame_index") else time_span,
+    )

@@ -1,0 +1,168 @@
+"""Loads a checkpoint's weights onto a device, merging any LoRA adapters."""
+
+import logging
+import pickle
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from safetensors import SafetensorError
+from transformers import AutoProcessor, Qwen3VLForConditionalGeneration
+from transformers.utils import logging as transformers_logging
+
+from onecanvas_ros.config import ModelConfig
+from onecanvas_ros.errors import CheckpointError, ConfigError, OutOfMemoryError
+from onecanvas_ros.model.checkpoint import Checkpoint, EmbeddingSpec
+from onecanvas_ros.model.hub import Source
+from onecanvas_ros.model.metric import MetricEmbedding
+from onecanvas_ros.model.vlm import CanvasModel, plain_memory_errors
+
+_log = logging.getLogger(__name__)
+_FETCH_AGAIN = "Download or copy the checkpoint again, whole."
+_SMALLER = "Free some memory, set model.dtype=bfloat16, or use a smaller model."
+
+
+def choose_device(name: str) -> torch.device:
+    device = torch.device(
+        ("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name
+    )
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ConfigError(
+            f"model.device is {name}, but PyTorch sees {torch.cuda.device_count()} CUDA devices.",
+            "Install the NVIDIA driver and a CUDA build of PyTorch, or set model.device=auto.",
+        )
+    return device
+
+
+def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+    if name != "auto":
+        return getattr(torch, name)
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        # PyTorch's own check also accepts CPUs that only emulate bfloat16, slowly.
+        flags = Path("/proc/cpuinfo")
+        native = flags.exists() and bool(re.search(r"bf16\b", flags.read_text()))
+    return torch.bfloat16 if native else torch.float32
+
+
+def check_room(parameters: int, dtype: torch.dtype, device: torch.device) -> None:
+    """Refuse weights that cannot fit, since on a CPU the kernel would kill the process instead."""
+    needed = parameters * dtype.itemsize
+    # A Jetson's GPU shares the system's memory, and counts the file cache as used.
+    if device.type == "cuda" and not torch.cuda.get_device_properties(device).is_integrated:
+        free = torch.cuda.mem_get_info(device)[0]
+    else:
+        free = psutil.virtual_memory().available
+    if needed > free:
+        raise OutOfMemoryError(
+            f"The weights need {needed / 1e9:.1f} GB as {str(dtype).removeprefix('torch.')}, and "
+            f"{device} has {free / 1e9:.1f} GB free.",
+            _SMALLER,
+        )
+
+
+def load_model(checkpoint: Checkpoint, config: ModelConfig) -> CanvasModel:
+    device = choose_device(config.device)
+    dtype = choose_dtype(config.dtype, device)
+    base = checkpoint.base
+    with _reading(base.folder):
+        shape = Qwen3VLForConditionalGeneration.config_class.from_pretrained(base.folder)
+        with torch.device("meta"):
+            check_room(Qwen3VLForConditionalGeneration(shape).num_parameters(), dtype, device)
+        processor = AutoProcessor.from_pretrained(base.folder, trust_remote_code=False)
+    metric = load_metric_embedding(checkpoint.embedding, shape.text_config.hidden_size)
+
+    for source in (base, *checkpoint.adapters):
+        source.fetch_weights()
+    _log.info("Loading %s on %s as %s", checkpoint.label, device, str(dtype).split(".")[1])
+    with _reading(base.folder):
+        network, report = Qwen3VLForConditionalGeneration.from_pretrained(
+            base.folder,
+            dtype=dtype,
+            device_map=device,
+            use_safetensors=True,
+            output_loading_info=True,
+        )
+    _refuse_misfit(base, "lacks", report["missing_keys"])
+    for adapter in checkpoint.adapters:
+        network = _merge(network, adapter)
+    if checkpoint.merger_path:
+        with _reading(checkpoint.merger_path):
+            network.model.visual.merger.load_state_dict(_read_tensors(checkpoint.merger_path))
+    network.eval().requires_grad_(False)
+    with _reading(base.folder):
+        return CanvasModel(network, processor, metric, checkpoint.layout, checkpoint.label)
+
+
+def load_metric_embedding(spec: EmbeddingSpec, width: int) -> MetricEmbedding:
+    metric = MetricEmbedding(width, spec.frequencies, spec.hidden, spec.per_channel_gate)
+    with _reading(spec.path):
+        stored = _read_tensors(spec.path)
+        metric.load_state_dict(
+            {
+                **{f"mlp.{key}": each for key, each in stored["cartesian_fourier_mlp"].items()},
+                "frequencies": stored["cartesian_fourier_freqs"],
+                "gate": stored["cartesian_fourier_gate"].float() * spec.scale,
+            }
+        )
+    return metric.requires_grad_(False)
+
+
+def _read_tensors(path: Path) -> dict[str, Any]:
+    try:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except pickle.UnpicklingError as error:
+        raise CheckpointError(f"{path} does not hold plain tensors.", _FETCH_AGAIN) from error
+
+
+def _merge(network: Any, adapter: Source) -> Any:
+    from peft import PeftConfig, PeftModel
+
+    if not (adapter.folder / "adapter_model.safetensors").is_file():
+        raise CheckpointError(
+            f"{adapter.name} has no adapter_model.safetensors.", "Save the adapter as safetensors."
+        )
+    with _reading(adapter.folder):
+        adapted = PeftModel(network, PeftConfig.from_pretrained(adapter.folder))
+        report = adapted.load_adapter(adapter.folder, "default", torch_device=str(network.device))
+        # peft only warns of these, and would merge nothing in their place.
+        _refuse_misfit(adapter, "lacks", report.missing_keys)
+        _refuse_misfit(adapter, "has no place in the model for", report.unexpected_keys)
+        return adapted.merge_and_unload(safe_merge=True)
+
+
+def _refuse_misfit(source: Source, fault: str, keys: Any) -> None:
+    if keys:
+        raise CheckpointError(
+            f"{source.name} {fault} {len(keys)} weights, such as {min(keys)}.",
+            "Check that it is whole, and that any adapters were trained on this base model.",
+        )
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Name the file behind a loader's error, and keep the loaders' own chatter out of the log."""
+    transformers_logging.disable_progress_bar()
+    try:
+        with plain_memory_errors():
+            yield
+    except MemoryError as error:
+        raise OutOfMemoryError(f"Memory ran out while loading {path}: {error}", _SMALLER) from error
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+    ) as error:
+        detail = " ".join(str(error).split())[:400].rstrip(".")
+        raise CheckpointError(
+            f"Cannot load {path} ({type(error).__name__}: {detail}).", _FETCH_AGAIN
+        ) from error

@@ -1,0 +1,40 @@
+"""The tokens around the canvas: one user turn, no system turn, the question verbatim."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from onecanvas_ros.records import MARK
+
+
+class Prompt:
+    def __init__(self, tokenizer: Any, stop_ids: Iterable[int]) -> None:
+        self._tokenizer = tokenizer
+        # The same vocabulary without its added tokens, so that nothing in a question can act as one.
+        backend = tokenizer.backend_tokenizer
+        self._plain = Tokenizer(backend.model)
+        self._plain.normalizer = backend.normalizer
+        self._plain.pre_tokenizer = backend.pre_tokenizer
+
+        special = tokenizer.get_added_vocab()
+        start, end = special["<|im_start|>"], special["<|im_end|>"]
+        self.image_id: int = special["<|image_pad|>"]
+        self.stop_ids = {end, special["<|endoftext|>"], *stop_ids}
+        self.before_canvas = [start, *self._encode("user\n"), special["<|vision_start|>"]]
+        self._vision_end = special["<|vision_end|>"]
+        self._closing = [end, *self._encode("\n"), start, *self._encode("assistant\n")]
+
+    def after_canvas(self, question: str, marked: bool) -> list[int]:
+        """The rest of the prompt. If `marked`, each `MARK` becomes an image token."""
+        first, *others = question.split(MARK) if marked else [question]
+        ids = [self._vision_end, *self._encode(first)]
+        for text in others:
+            ids += [self.image_id, *self._encode(text)]
+        return ids + self._closing
+
+    def text(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=True)).strip()
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._plain.encode(text).ids)

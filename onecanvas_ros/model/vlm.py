@@ -1,0 +1,147 @@
+"""Qwen3-VL as a canvas model: it encodes keyframes, prefills a canvas and answers behind it."""
+
+import math
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from onecanvas_ros.canvas import Canvas
+from onecanvas_ros.errors import CheckpointError
+from onecanvas_ros.model.decoder import Decoder, Tokens
+from onecanvas_ros.model.metric import MetricEmbedding
+from onecanvas_ros.model.prompt import Prompt
+from onecanvas_ros.records import Keyframe, Layout
+
+
+@contextmanager
+def plain_memory_errors() -> Iterator[None]:
+    """Turn PyTorch's two ways of running out of memory into `MemoryError`."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise MemoryError(str(error).partition("\n")[0]) from None
+        raise
+
+
+class CanvasModel:
+    """A network with its metric embedding, each keyframe's features and one cached canvas."""
+
+    def __init__(
+        self, network: Any, processor: Any, metric: MetricEmbedding, layout: Layout, label: str
+    ) -> None:
+        self.network = network
+        self.processor = processor
+        self.layout = layout
+        self.label = label
+        self.metric = metric.to(network.device)
+        stop_ids = network.generation_config.eos_token_id
+        self.prompt = Prompt(processor.tokenizer, np.ravel(stop_ids or []).tolist())
+        self.canvas: Canvas | None = None  # the one that the decoder holds, whole
+        self._decoder = Decoder(network)
+        # (1 + D, cells, width) for each keyframe, freed when the keyframe is forgotten.
+        self._features: weakref.WeakKeyDictionary[Keyframe, Tensor] = weakref.WeakKeyDictionary()
+
+    def is_encoded(self, keyframe: Keyframe) -> bool:
+        return keyframe in self._features
+
+    @torch.inference_mode()
+    def features(self, keyframe: Keyframe) -> Tensor:
+        """Main and DeepStack features, (1 + D, cells, width). The vision tower runs once."""
+        if keyframe not in self._features:
+            image = torch.from_numpy(keyframe.image).permute(2, 0, 1)
+            inputs = self.processor.image_processor(
+                images=[image], do_resize=False, return_tensors="pt"
+            ).to(self.network.device)
+            seen = self.network.model.visual(inputs.pixel_values, grid_thw=inputs.image_grid_thw)
+            self._features[keyframe] = torch.stack([seen.pooler_output, *seen.deepstack_features])
+        return self._features[keyframe]
+
+    def drop_cache(self) -> None:
+        self.canvas = None
+        self._decoder.release()
+        torch.cuda.empty_cache()
+
+    @torch.inference_mode()
+    def prefill(self, canvas: Canvas, check: Callable[[], None]) -> None:
+        self.canvas = None  # until the cache is whole again
+        self._decoder.prefill(self.prefix_tokens(canvas), check)
+        if self.network.device.type == "cuda":
+            torch.cuda.synchronize(self.network.device)
+        self.canvas = canvas
+
+    @torch.inference_mode()
+    def generate(
+        self, question: str, marks: Sequence[int], check: Callable[[], None]
+    ) -> Iterator[tuple[int, Tensor]]:
+        """Greedy tokens behind the cached canvas, each with its logits, for as long as asked."""
+        assert self.canvas is not None, "prefill comes first"
+        tokens = self.question_tokens(self.canvas, question, marks)
+        cached = len(self.prompt.before_canvas) + len(self.canvas)
+        position = self.text_start(self.canvas)
+        while True:
+            logits = self._decoder.logits(tokens, cached, check)
+            best, token = logits.max(dim=0)
+            if not math.isfinite(best.item()):
+                raise CheckpointError(
+                    "The model's output is not finite.",
+                    "Fetch the checkpoint again, or try model.dtype=float32.",
+                )
+            yield int(token), logits
+            cached, position = cached + len(tokens), position + len(tokens)
+            tokens = self._text_tokens([int(token)], position)
+
+    def text_start(self, canvas: Canvas) -> int:
+        """The first position id after the canvas."""
+        return math.ceil(max(canvas.position_ids.max(), len(self.prompt.before_canvas) - 1)) + 1
+
+    def prefix_tokens(self, canvas: Canvas) -> Tokens:
+        """The opening of the prompt, then the canvas, whose ids are not offset by it."""
+        opening = self._text_tokens(self.prompt.before_canvas, 0)
+        visual = self._visual(canvas, np.arange(len(canvas)))
+        ids = torch.from_numpy(canvas.position_ids).to(visual.device)
+        return Tokens(
+            torch.cat([opening.embeddings, visual[0]]),
+            torch.cat([opening.position_ids, ids], dim=1),
+            torch.nn.functional.pad(visual[1:], (0, 0, len(opening), 0)),
+        )
+
+    def question_tokens(self, canvas: Canvas, question: str, marks: Sequence[int]) -> Tokens:
+        """The rest of the prompt. A mark copies its canvas token but keeps its text position."""
+        ids = self.prompt.after_canvas(question, marked=bool(marks))
+        text = self._text_tokens(ids, self.text_start(canvas))
+        if not marks:
+            return text
+        visual = self._visual(canvas, np.array(marks))
+        merged = visual.new_zeros((len(visual), *text.embeddings.shape))
+        merged[0] = text.embeddings
+        merged[:, [row for row, each in enumerate(ids) if each == self.prompt.image_id]] = visual
+        return Tokens(merged[0], text.position_ids, merged[1:])
+
+    def _text_tokens(self, ids: list[int], first_position: int) -> Tokens:
+        device = self.network.device
+        embeddings = self.network.get_input_embeddings()(torch.tensor(ids, device=device))
+        positions = torch.arange(len(ids), dtype=torch.float32, device=device) + first_position
+        return Tokens(embeddings, positions.expand(3, -1))
+
+    def _visual(self, canvas: Canvas, tokens: np.ndarray) -> Tensor:
+        """(1 + D, N, width) for canvas tokens; only the main feature gets the metric embedding."""
+        frames = canvas.frame_index[tokens]
+        runs = np.split(tokens, np.flatnonzero(np.diff(frames)) + 1)
+        visual = torch.cat(
+            [
+                self.features(canvas.keyframes[canvas.frame_index[run[0]]])[
+                    :, torch.from_numpy(canvas.cell_index[run])
+                ]
+                for run in runs
+            ],
+            dim=1,
+        )
+        offsets_m = torch.from_numpy(canvas.offsets_m[tokens]).to(visual.device, torch.float32)
+        visual[0] += self.metric(offsets_m).to(visual.dtype)
+        return visual

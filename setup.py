@@ -1,0 +1,51 @@
+"""Installs the Python package with pip. colcon uses CMakeLists.txt instead."""
+
+from setuptools import find_packages, setup
+
+# The community ROS wheels under-declare their dependencies, hence the long list.
+ROS_WHEELS = [
+    "rclpy[fastrtps]",
+    "common-interfaces",
+    "rosidl-default-generators",
+    "rosidl-core-generators",
+    "python-cmake-module",
+    "ament-package",
+    "ament-cmake",
+    "ament-cmake-include-directories",
+    "ament-cmake-ros",
+    "ament-cmake-gmock",
+    "ament-cmake-gtest",
+    "ament-cmake-pytest",
+]
+
+setup(
+    name="onecanvas_ros",
+    version="0.1.0",
+    description="Answers spatial questions about a robot's surroundings from RGB-D frames and TF.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["onecanvas_ros*"]),
+    install_requires=[
+        "accelerate>=1.10",
+        "backports.zstd; python_version < '3.14'",
+        "huggingface_hub>=1.5",
+        "numpy>=1.25",
+        "opencv-python-headless>=4.8",
+        "peft>=0.18",
+        "pillow>=10",
+        "psutil>=5.9",
+        "pydantic>=2.7",
+        "rosbags>=0.11.9",
+        "ruamel.yaml>=0.18",
+        "torch>=2.10",
+        "torchvision",
+        "tqdm>=4.66",
+        "transformers>=5.17,<6",
+        "typer>=0.16",
+    ],
+    extras_require={
+        "ros": ["setuptools", "catkin-pkg", *(f"ros-jazzy-{name}" for name in ROS_WHEELS)],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest>=8", "ruff", "scipy"],
+    },
+    entry_points={"console_scripts": ["onecanvas=onecanvas_ros.cli:main"]},
+)

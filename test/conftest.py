@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import pytest
+from support import DATA, TINY, tiny_config
+
+from onecanvas_ros import Engine
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party recordings, which is not part of the repository."""
+    if not DATA.is_dir():
+        pytest.skip(f"needs third-party recordings in {DATA} (set ONECANVAS_TEST_DATA)")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    return Engine.from_config(tiny_config()).model
+
+
+@pytest.fixture
+def engine(tiny_model):
+    """A fresh engine on the tiny checkpoint, in float32 on the CPU."""
+    tiny_model.drop_cache()
+    return Engine(tiny_config(), tiny_model)
+
+
+@pytest.fixture
+def checkpoint_copy(tmp_path):
+    return shutil.copytree(TINY, tmp_path / "checkpoint")

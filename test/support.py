@@ -1,0 +1,69 @@
+"""Paths and golden cases that several test files use."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from onecanvas_ros import Config, Frame, Origin, PixelMark, Query
+
+ROOT = Path(__file__).resolve().parents[1]
+GOLDEN = ROOT / "test" / "golden"
+TINY = GOLDEN / "OneCanvas-Qwen3-VL-tiny"
+DATA = Path(os.environ.get("ONECANVAS_TEST_DATA", ROOT.parent / "shared" / "data"))
+E2E_CASES = ["centroid_640x480", "markers_320x240", "single_camera_640x480", "situated_320x240"]
+
+
+def tiny_config(settings=None):
+    defaults = {"name": str(TINY), "dtype": "float32", "device": "cpu", "image_size": "native"}
+    return Config.from_settings({"model": defaults, **(settings or {})})
+
+
+def golden_frames(inputs, images):
+    depths_m = inputs["depth_mm"].astype(np.float32) / 1000
+    parts = zip(images, depths_m, inputs["intrinsics"], inputs["poses"], strict=True)
+    return [Frame(*each, stamp_ns=index) for index, each in enumerate(parts)]
+
+
+def load_case(name):
+    """An end-to-end golden case as its frames, its query and its expected values."""
+    folder = GOLDEN / "e2e" / name
+    case = json.loads((folder / "case.json").read_text())
+    images = [np.array(Image.open(path)) for path in sorted(folder.glob("frame_*.png"))]
+    if case["mode"] == "situated":
+        origin = Origin.at(case["center"], case["heading"])
+    else:
+        origin = getattr(Origin, case["mode"])()
+    marks = [PixelMark(*marker) for marker in case.get("markers", [])]
+    query = Query(case["question"], origin, marks, case["max_new_tokens"])
+    expected = {**np.load(folder / "expected.npz"), "answer": case["answer"]}
+    return golden_frames(np.load(folder / "inputs.npz"), images), query, expected
+
+
+def observe_case(engine, name):
+    frames, query, expected = load_case(name)
+    for frame in frames:
+        engine.observe(frame)
+    return query, expected
+
+
+def step_logits(engine, query):
+    """Answer a query, and return the answer with the logits that produced each token."""
+    steps, generate = [], engine.model.generate
+
+    def recording(*arguments):
+        for token, logits in generate(*arguments):
+            steps.append(logits.cpu().numpy())
+            yield token, logits
+
+    engine.model.generate = recording
+    try:
+        return engine.ask(query), np.array(steps)
+    finally:
+        del engine.model.generate
+
+
+def assert_within(actual, expected, tolerance):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
