@@ -95,7 +95,7 @@ class Engine:
         self,
         query: Query,
         selection: Selection,
-        check: Callable[[], None],
+        check: Callable[[], None] = lambda: None,
         on_text: Callable[[str], None] | None = None,
     ) -> Answer:
         """Answer over frames selected earlier. `check` is called often, and raises to stop."""

@@ -57,18 +57,18 @@ class Memory:
     def __init__(self, config: Config, layout: Layout) -> None:
         self.layout = layout
         self.keyframes: tuple[Keyframe, ...] = ()
-        self._config = config
+        self.config = config
         self._confirmed_ns = 0
 
     def observe(self, frame: Frame, replace: bool = False) -> None:
         """Remember a frame; with `replace`, in place of its camera's newest keyframe."""
         height, width = frame.rgb.shape[:2]
-        grid_hw = self.layout.grid_hw(height, width, self._config.model.pixel_budget)
+        grid_hw = self.layout.grid_hw(height, width, self.config.model.pixel_budget)
         keyframe = make_keyframe(frame, grid_hw, self.layout.cell_px)
         own = [each for each in self.keyframes if each.camera == frame.camera]
         outdated = own[-1] if replace and own else None
         kept = [each for each in self.keyframes if each is not outdated]
-        self.keyframes = (*kept, keyframe)[-self._config.memory.max_frames :]
+        self.keyframes = (*kept, keyframe)[-self.config.memory.max_frames :]
 
     def confirm(self, stamp_ns: int) -> None:
         """Record that a camera looked again and saw what is already remembered."""
@@ -85,7 +85,7 @@ class Memory:
         seen_ns = max(keyframes[-1].stamp_ns, self._confirmed_ns)
         now_ns = max(seen_ns, query.stamp_ns or 0)
         age_s = (now_ns - seen_ns) / 1e9
-        allowed_s = query.max_frame_age_s or self._config.query.max_frame_age_s
+        allowed_s = query.max_frame_age_s or self.config.query.max_frame_age_s
         if age_s > allowed_s:
             raise StaleFramesError(
                 f"The newest usable frame is {age_s:.2f} s old, over the {allowed_s:g} s allowed.",

@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from onecanvas_ros.errors import BusyError, CanceledError, DeadlineError, OneCanvasError
-from onecanvas_ros.records import Answer, Query, Selection
+from onecanvas_ros.records import Answer, Keyframe, Query, Selection
 
 if TYPE_CHECKING:
     from onecanvas_ros.engine import Engine
@@ -49,6 +49,9 @@ class Job:
     arrived_s: float = dataclasses.field(default_factory=time.monotonic)
     canceled_because: str = ""
 
+    def cancel(self, cause: str = "The query was canceled.") -> None:
+        self.canceled_because = cause
+
     def obstacle(self) -> OneCanvasError | None:
         if self.canceled_because:
             return CanceledError(self.canceled_because)
@@ -66,8 +69,9 @@ class Worker:
         self._engine = engine
         self._waiting: deque[Job] = deque()
         self._running: Job | None = None
-        self._memory_changed = False
+        self._behind = False
         self._closing = False
+        self._noticed: tuple[Keyframe, ...] = ()
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="onecanvas-model", daemon=True)
         self._thread.start()
@@ -89,10 +93,12 @@ class Worker:
             self._waiting.append(job)
             self._changed.notify()
 
-    def memory_changed(self) -> None:
+    def notice_memory(self) -> None:
+        """Call after memory may have changed, so that new keyframes get encoded."""
         with self._changed:
-            self._memory_changed = True
-            self._changed.notify()
+            if self._engine.memory.keyframes is not self._noticed:
+                self._noticed, self._behind = self._engine.memory.keyframes, True
+                self._changed.notify()
 
     def sweep(self) -> None:
         """Settle waiting jobs that are canceled or overdue, without waiting for their turn."""
@@ -105,7 +111,7 @@ class Worker:
     def cancel_all(self, cause: str) -> None:
         with self._changed:
             for job in self.jobs:
-                job.canceled_because = cause
+                job.cancel(cause)
             self.sweep()
 
     def close(self) -> None:
@@ -122,12 +128,12 @@ class Worker:
 
     def _step(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._closing or self._waiting or self._memory_changed)
+            self._changed.wait_for(lambda: self._closing or self._waiting or self._behind)
             if self._closing:
                 return False
             job = self._running = self._waiting.popleft() if self._waiting else None
             if not job:
-                self._memory_changed = False
+                self._behind = False
         if job:
             self._answer(job)
         else:
@@ -139,7 +145,7 @@ class Worker:
             if not self._engine.memory.keyframes:
                 self._engine.model.drop_cache()
             elif self._engine.encode_next():
-                self.memory_changed()
+                self._behind = True
         except Exception as error:  # noqa: BLE001 - the next query tries again, and reports it
             _log.warning("A keyframe could not be encoded. %s", as_user_error(error))
 

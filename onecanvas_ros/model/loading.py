@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 import torch
 from safetensors import SafetensorError
-from transformers import AutoProcessor, Qwen3VLForConditionalGeneration
+from transformers import AutoProcessor, Qwen3VLConfig, Qwen3VLForConditionalGeneration
 from transformers.utils import logging as transformers_logging
 
 from onecanvas_ros.config import ModelConfig
@@ -50,9 +50,10 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def check_room(parameters: int, dtype: torch.dtype, device: torch.device) -> None:
+def check_room(shape: Any, dtype: torch.dtype, device: torch.device) -> None:
     """Refuse weights that cannot fit, since on a CPU the kernel would kill the process instead."""
-    needed = parameters * dtype.itemsize
+    with torch.device("meta"):
+        needed = Qwen3VLForConditionalGeneration(shape).num_parameters() * dtype.itemsize
     # A Jetson's GPU shares the system's memory, and counts the file cache as used.
     if device.type == "cuda" and not torch.cuda.get_device_properties(device).is_integrated:
         free = torch.cuda.mem_get_info(device)[0]
@@ -71,9 +72,8 @@ def load_model(checkpoint: Checkpoint, config: ModelConfig) -> CanvasModel:
     dtype = choose_dtype(config.dtype, device)
     base = checkpoint.base
     with _reading(base.folder):
-        shape = Qwen3VLForConditionalGeneration.config_class.from_pretrained(base.folder)
-        with torch.device("meta"):
-            check_room(Qwen3VLForConditionalGeneration(shape).num_parameters(), dtype, device)
+        shape = Qwen3VLConfig.from_pretrained(base.folder)
+        check_room(shape, dtype, device)
         processor = AutoProcessor.from_pretrained(base.folder, trust_remote_code=False)
     metric = load_metric_embedding(checkpoint.embedding, shape.text_config.hidden_size)
 

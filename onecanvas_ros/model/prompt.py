@@ -11,7 +11,7 @@ from onecanvas_ros.records import MARK
 class Prompt:
     def __init__(self, tokenizer: Any, stop_ids: Iterable[int]) -> None:
         self._tokenizer = tokenizer
-        # The same vocabulary without its added tokens, so that nothing in a question can act as one.
+        # The same vocabulary without its added tokens, so that no question can contain one.
         backend = tokenizer.backend_tokenizer
         self._plain = Tokenizer(backend.model)
         self._plain.normalizer = backend.normalizer

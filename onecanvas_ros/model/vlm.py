@@ -29,6 +29,11 @@ def plain_memory_errors() -> Iterator[None]:
         raise
 
 
+def release_device_memory() -> None:
+    """Hand the GPU memory that PyTorch holds in reserve back to other programs."""
+    torch.cuda.empty_cache()
+
+
 class CanvasModel:
     """A network with its metric embedding, each keyframe's features and one cached canvas."""
 
@@ -60,20 +65,25 @@ class CanvasModel:
             ).to(self.network.device)
             seen = self.network.model.visual(inputs.pixel_values, grid_thw=inputs.image_grid_thw)
             self._features[keyframe] = torch.stack([seen.pooler_output, *seen.deepstack_features])
+            self.synchronize()
         return self._features[keyframe]
 
     def drop_cache(self) -> None:
         self.canvas = None
         self._decoder.release()
-        torch.cuda.empty_cache()
+        release_device_memory()
 
     @torch.inference_mode()
     def prefill(self, canvas: Canvas, check: Callable[[], None]) -> None:
         self.canvas = None  # until the cache is whole again
         self._decoder.prefill(self.prefix_tokens(canvas), check)
+        self.synchronize()
+        self.canvas = canvas
+
+    def synchronize(self) -> None:
+        """Wait for the GPU, so that work is timed, and fails, where it was asked for."""
         if self.network.device.type == "cuda":
             torch.cuda.synchronize(self.network.device)
-        self.canvas = canvas
 
     @torch.inference_mode()
     def generate(

@@ -1,0 +1,108 @@
+# Every setting at its default, from 'onecanvas config'.
+/**:
+  ros__parameters:
+    # Configure and activate without a lifecycle manager.
+    autostart: true
+
+    model:
+      # A folder, or a Hugging Face name with an optional @revision.
+      name: "BaranowskiBrt/OneCanvas-Qwen3-VL-8B"
+      # LoRA adapters to merge into the model, in training order; named likewise.
+      # adapters: []
+      # auto (CUDA when present, else the CPU), cpu, cuda or cuda:N.
+      device: "auto"
+      # auto takes bfloat16 where the hardware has it. One of: auto, bfloat16, float32.
+      dtype: "auto"
+      # Pixel budget of a frame; the aspect is kept. Training used 320x240. One of: 320x240,
+      # 640x480, native.
+      image_size: "320x240"
+
+    camera:
+      # Look only for this driver's topic names. One of: auto, realsense, zed, oakd, turtlebot4,
+      # orbbec, kinect, gazebo, isaac.
+      preset: "auto"
+      # Look only for topics under this name.
+      namespace: ""
+      # Colour topic; found if empty.
+      rgb: ""
+      # Depth topic; found if empty.
+      depth: ""
+      # Colour calibration topic; found if empty.
+      camera_info: ""
+      # Depth calibration topic; found if empty.
+      depth_info: ""
+      # Which form of the image topics to take; auto prefers raw. One of: auto, raw, compressed.
+      transport: "auto"
+      # QoS of the subscriptions; auto follows the publishers. One of: auto, reliable,
+      # best_effort.
+      reliability: "auto"
+      # Axes of the images' TF frame: optical (z forward) or body (x forward). auto takes optical,
+      # and refuses a frame that looks like a body frame. One of: auto, optical, body.
+      axes: "auto"
+      # Whether the images are still distorted; auto reads 'rect' in a topic's name. One of: auto,
+      # raw, rectified.
+      lens: "auto"
+      # [fx, fy, cx, cy] of the colour image as delivered, in place of CameraInfo.
+      # intrinsics: []
+      # Multiplies depth, for a driver that sends neither integer millimetres nor float metres.
+      # (over 0)
+      depth_scale: 1.0
+
+    frames:
+      # The world frame, with z up. If empty: odom, else map or world.
+      fixed: ""
+      # The robot's frame, with x forward. If empty: base_link, else base_footprint, else the
+      # frame that carries the camera through the world frame.
+      base: ""
+      # TF topic, with its _static twin beside it; found if empty.
+      tf_topic: ""
+      # Static transforms that TF lacks, each 'parent child x y z qx qy qz qw'.
+      # static: []
+      # How long transforms are remembered. (at least 2, at most 600)
+      history_s: 10.0
+      # Longest silence in TF to interpolate across, and the greatest age of the robot's pose at a
+      # query. (over 0)
+      max_gap_s: 1.0
+
+    sync:
+      # Largest difference between the stamps of a colour image and its depth. (at least 0, at
+      # most 10)
+      max_gap_s: 0.035
+      # How long an image waits for its depth, calibration and transform. (over 0, at most 60)
+      wait_s: 1.0
+
+    memory:
+      # rolling keeps the newest keyframes, with all their tokens. One of: rolling.
+      policy: "rolling"
+      # Keyframes kept. Training used 32. (at least 1, at most 256)
+      max_frames: 32
+      # Least time between a camera's keyframes. (at least 0, at most 3600)
+      min_interval_s: 0.5
+      # Camera travel that makes a new keyframe; 0 makes one at every interval. (at least 0)
+      min_move_m: 0.15
+      # Camera rotation that makes a new keyframe. (at least 0)
+      min_turn_rad: 0.15
+      # How often a resting camera's view is compared with its newest keyframe. (at least 0, at
+      # most 3600)
+      recheck_s: 1.0
+      # Refuse queries while keyframes contradict each other about their surfaces.
+      check_geometry: true
+
+    query:
+      # Longest answer, in tokens. (at least 1, at most 4096)
+      max_new_tokens: 128
+      # The node's deadline for an answer, queueing included. (over 0)
+      timeout_s: 120.0
+      # Refuse when the cameras have given no usable frame for this long. (over 0)
+      max_frame_age_s: 30.0
+      # Queries that the node holds at one time. (at least 1, at most 1024)
+      queue_depth: 16
+      # Height of the robot origin over the base frame; 0 takes the camera's. (at least 0, at most
+      # 100)
+      origin_height_m: 0.0
+      # How far a marked point may lie from the nearest token. (over 0)
+      mark_radius_m: 0.5
+      # An origin this near the cached one reuses its prefill. (at least 0)
+      reuse_within_m: 0.02
+      # The same for its heading. (at least 0)
+      reuse_within_rad: 0.01

@@ -1,0 +1,47 @@
+"""Times the live node under a 30 Hz camera and 200 Hz TF, sent from this process over DDS."""
+
+import threading
+import time
+from statistics import median
+from typing import Any
+
+from onecanvas_ros.bench import traffic
+from onecanvas_ros.config import Config
+from onecanvas_ros.msg import Query
+from onecanvas_ros.ros.rig import Rig, private_ros
+
+
+def time_ingest(config: Config, width: int, height: int, seconds: float) -> dict[str, Any]:
+    robot = traffic.Robot(width, height)
+    results: dict[str, Any] = {"image_size": f"{width}x{height}", "seconds": seconds}
+    with private_ros(), Rig(config.settings()) as rig:
+        rig.wait_for_state("active", limit_s=3600)
+        rig.advertise(traffic.TYPES)
+        paired = kept = 0
+        for phase in ("parked", "driving", "driving_with_queries"):
+            packets = robot.packets(time.time_ns(), seconds, driving=phase != "parked")
+            player = threading.Thread(target=rig.play, args=(packets,), daemon=True)
+            cpu_s, started_s = rig.cpu_s(), time.monotonic()
+            player.start()
+            overheads_s, failed = [], 0
+            while phase.endswith("queries") and time.monotonic() < started_s + seconds:
+                asked_s = time.perf_counter()
+                answer = rig.ask(Query(question="What is on my left?", max_new_tokens=4), 3600)
+                own_s = answer.queue_s + answer.canvas_s + answer.prefill_s + answer.decode_s
+                overheads_s.append(time.perf_counter() - asked_s - own_s)
+                failed += bool(answer.error_code)
+            player.join()
+            took_s, cpu_s = time.monotonic() - started_s, rig.cpu_s() - cpu_s
+            figures = rig.figures("camera camera")
+            results[phase] = {
+                "sent_hz": round(seconds * 30) / took_s,
+                "paired_hz": (int(figures["paired"]) - paired) / took_s,
+                "keyframes": int(figures["kept"]) - kept,
+                "cores": cpu_s / took_s,
+            }
+            paired, kept = int(figures["paired"]), int(figures["kept"])
+            if overheads_s:
+                results[phase].update(
+                    queries=len(overheads_s), failed=failed, call_overhead_s=median(overheads_s)
+                )
+    return results

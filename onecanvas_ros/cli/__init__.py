@@ -1,0 +1,37 @@
+"""The `onecanvas` command. Each command imports what it needs when it runs, to start quickly."""
+
+import logging
+import sys
+
+import typer
+
+from onecanvas_ros.cli import bench, checking, live, replaying
+from onecanvas_ros.errors import OneCanvasError
+
+app = typer.Typer(
+    help="Answers spatial questions from a robot's RGB-D frames, live or from a recording.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(replaying.ask)
+app.command()(replaying.canvas)
+app.command()(checking.doctor)
+app.command()(live.node)
+app.command()(live.demo)
+app.command()(bench.bench)
+app.command()(checking.config)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    own = arguments.index("--ros-args") if "--ros-args" in arguments else len(arguments)
+    log = logging.getLogger("onecanvas_ros")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments[:own], prog_name="onecanvas", obj=arguments[own:])
+    except OneCanvasError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

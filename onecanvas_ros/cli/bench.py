@@ -1,0 +1,83 @@
+"""The `bench` command."""
+
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from onecanvas_ros.cli.options import (
+    ConfigFile,
+    Json,
+    Model,
+    Sets,
+    load_config,
+    print_json,
+    require_ros,
+)
+
+
+class Case(str, Enum):
+    answers = "answers"
+    ingest = "ingest"
+    replay = "replay"
+
+
+class Shape(str, Enum):
+    large = "8b"
+    medium = "2b"
+    small = "small"
+
+
+class CameraSize(str, Enum):
+    vga = "640x480"
+    hd = "1280x720"
+
+
+def bench(
+    case: Annotated[
+        Case,
+        typer.Argument(
+            help="answers: beside the stock pipeline. ingest: the live node under a 30 Hz camera. "
+            "replay: a short and a long bag, which takes 9 GB of temporary disk by default."
+        ),
+    ] = Case.answers,
+    shape: Annotated[
+        Shape | None, typer.Option(help="For answers: random weights of this shape, not a model.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="For answers: rounds to run.")] = 3,
+    camera_size: Annotated[
+        CameraSize, typer.Option(help="For ingest and replay.")
+    ] = CameraSize.vga,
+    seconds: Annotated[
+        float, typer.Option(min=1, max=3600, help="Of each ingest phase, or of the short bag.")
+    ] = 20.0,
+    model: Model = None,
+    config: ConfigFile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Time the product on a synthetic room."""
+    from onecanvas_ros.config.sources import flatten
+
+    if shape and (model or case is not Case.answers):
+        raise typer.BadParameter("--shape goes with 'answers', in place of --model")
+    settings = load_config(config, sets, model)
+    width, height = map(int, camera_size.value.split("x"))
+    if case is Case.answers:
+        from onecanvas_ros.bench.answering import time_answers
+
+        results = time_answers(settings, shape.value if shape else None, repeats)
+    elif case is Case.replay:
+        from onecanvas_ros.bench.replaying import time_replay
+
+        results = time_replay(settings, width, height, seconds)
+    else:
+        require_ros()
+        from onecanvas_ros.bench.ingesting import time_ingest
+
+        results = time_ingest(settings, width, height, seconds)
+    if as_json:
+        print_json(results)
+        return
+    for key, value in flatten(results):
+        print(f"{key:40} {round(value, 4) if isinstance(value, float) else value}")

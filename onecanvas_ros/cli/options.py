@@ -1,0 +1,72 @@
+"""Options and output that several commands share."""
+
+import importlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from onecanvas_ros.errors import OneCanvasError
+
+if TYPE_CHECKING:
+    from onecanvas_ros.config import Config
+
+Model = Annotated[
+    str | None,
+    typer.Option("--model", metavar="NAME_OR_FOLDER", help="Default: the released 8B model."),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="The node's YAML settings.")
+]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting; 'onecanvas config' lists them."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+
+
+def given_settings(file: Path | None, sets: list[str] | None, model: str | None) -> dict[str, Any]:
+    """The file's settings, overridden by --set and then by --model."""
+    from onecanvas_ros.config.sources import read_assignment, read_yaml
+
+    settings = read_yaml(file.expanduser()) if file else {}
+    settings.update(read_assignment(each) for each in sets or [])
+    return settings if model is None else {**settings, "model.name": model}
+
+
+def load_config(file: Path | None, sets: list[str] | None, model: str | None) -> "Config":
+    from onecanvas_ros.config import Config
+
+    return Config.from_settings(given_settings(file, sets, model))
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+@contextmanager
+def progress(what: str) -> Iterator[Callable[[float], None]]:
+    """A bar on standard error, if that is a terminal, set by the share that is done."""
+    from tqdm import tqdm
+
+    layout = "{l_bar}{bar}| {remaining} left"
+    with tqdm(desc=what, total=100, bar_format=layout, leave=False, disable=None, delay=1) as bar:
+
+        def show(share: float) -> None:
+            bar.update(int(100 * min(share, 1)) - bar.n)
+
+        yield show
+
+
+def require_ros() -> None:
+    try:
+        for module in ("rclpy", "tf2_msgs.msg", "onecanvas_ros.action"):
+            importlib.import_module(module)
+    except ImportError as error:
+        raise OneCanvasError(
+            f"This needs ROS 2 and the package's interfaces ({error}).",
+            "Source a colcon workspace with it, or run 'make setup' and use .venv/bin/onecanvas.",
+        ) from error

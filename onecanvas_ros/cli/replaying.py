@@ -1,0 +1,179 @@
+"""Commands that replay a recording: `ask` and `canvas`."""
+
+import dataclasses
+import math
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from onecanvas_ros.cli.options import (
+    ConfigFile,
+    Json,
+    Model,
+    Sets,
+    load_config,
+    print_json,
+    progress,
+)
+
+if TYPE_CHECKING:
+    from onecanvas_ros.memory import Memory
+    from onecanvas_ros.records import Answer, Origin, Query, Selection
+
+
+class OriginName(str, Enum):
+    robot = "robot"
+    camera = "camera"
+    centroid = "centroid"
+
+
+Source = Annotated[
+    Path,
+    typer.Argument(metavar="SOURCE", help="A ROS 2 bag folder, or a .mcap, .db3 or .bag file."),
+]
+At = Annotated[
+    float | None,
+    typer.Option("--at", metavar="SECONDS", min=0, help="From the start. Default: the end."),
+]
+OriginOption = Annotated[
+    OriginName | None, typer.Option("--origin", help="The canvas's centre. Default: robot.")
+]
+Pose = Annotated[
+    tuple[float, float, float, float] | None,
+    typer.Option(
+        "--pose",
+        metavar="X Y Z HEADING",
+        help="The exact origin in the fixed frame: metres, and radians from +x towards +y.",
+    ),
+]
+
+
+def ask(
+    source: Source,
+    questions: Annotated[list[str], typer.Argument(metavar="QUESTION...")],
+    at: At = None,
+    origin: OriginOption = None,
+    pose: Pose = None,
+    max_new_tokens: Annotated[int | None, typer.Option(min=1, help="Default: 128.")] = None,
+    model: Model = None,
+    config: ConfigFile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Replay a recording, then answer each question."""
+    from onecanvas_ros.memory import Memory
+    from onecanvas_ros.model.checkpoint import read_checkpoint
+    from onecanvas_ros.recording.files import list_storage
+    from onecanvas_ros.records import Query
+
+    # Whatever can be refused is refused before the weights are fetched.
+    fixed_origin = _given_origin(origin, pose)
+    settings = load_config(config, sets, model)
+    queries = [Query(each, max_new_tokens=max_new_tokens or 0) for each in questions]
+    list_storage(source)
+    checkpoint = read_checkpoint(settings.model)
+    memory = Memory(settings, checkpoint.layout)
+    selection = _replay(source, memory, at, fixed_origin, queries[0])
+
+    from onecanvas_ros.engine import Engine
+    from onecanvas_ros.model.loading import load_model
+
+    engine = Engine(settings, load_model(checkpoint, settings.model), memory)
+    results = []
+    for query in queries:
+        answer = engine.answer(query, selection)
+        results.append(_as_json(answer))
+        if not as_json:
+            cut = " [cut at the token limit]" if answer.truncated else ""
+            print(f"Q: {query.question}\nA: {answer.text}{cut}", flush=True)
+    if as_json:
+        print_json(results)
+
+
+def canvas(
+    source: Source,
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help=".png: panorama and top view. .ply: coloured points. .npz: points, position ids "
+            "and stamps.",
+        ),
+    ],
+    at: At = None,
+    origin: OriginOption = None,
+    pose: Pose = None,
+    model: Model = None,
+    config: ConfigFile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Write what the model would be shown. Needs no weights."""
+    from onecanvas_ros.canvas import build_canvas
+    from onecanvas_ros.export import WRITERS, write_canvas
+    from onecanvas_ros.memory import Memory
+    from onecanvas_ros.model.checkpoint import read_layout
+    from onecanvas_ros.records import Query
+
+    if out.suffix.lower() not in WRITERS:
+        raise typer.BadParameter(f"it must end in {', '.join(WRITERS)}", param_hint="--out")
+    fixed_origin = _given_origin(origin, pose)
+    settings = load_config(config, sets, model)
+    memory = Memory(settings, read_layout(settings.model))
+    selection = _replay(source, memory, at, fixed_origin, Query("?"))
+    built = build_canvas(selection.keyframes, selection.origin, memory.layout)
+    write_canvas(built, out)
+    frames, tokens = len(built.keyframes), len(built)
+    if as_json:
+        print_json({"frames": frames, "tokens": tokens, "origin": _origin_json(built.origin)})
+    else:
+        print(f"Wrote {out}: {tokens} tokens from {frames} frames.")
+
+
+def _given_origin(name: OriginName | None, pose: tuple[float, ...] | None) -> "Origin | None":
+    """None stands for the robot, whose pose only the recording knows."""
+    from onecanvas_ros.records import Origin
+
+    if pose and name:
+        raise typer.BadParameter("give --pose or --origin, not both")
+    if pose:
+        return Origin.at(pose[:3], pose[3])
+    return {OriginName.camera: Origin.camera(), OriginName.centroid: Origin.centroid()}.get(
+        name or OriginName.robot
+    )
+
+
+def _replay(
+    source: Path, memory: "Memory", at_s: float | None, origin: "Origin | None", query: "Query"
+) -> "Selection":
+    from onecanvas_ros.replay import Replay
+
+    with Replay(source, memory) as replay, progress("Replaying") as show:
+        span_s = max(at_s or replay.recording.duration_s, 1e-9)
+        replay.play(at_s, lambda elapsed_s: show(elapsed_s / span_s))
+        return memory.select(replay.query(query, origin or replay.robot_origin()))
+
+
+def _origin_json(origin: "Origin") -> dict[str, Any]:
+    return {"position": origin.position_m, "heading": origin.yaw_rad}
+
+
+def _as_json(answer: "Answer") -> dict[str, Any]:
+    return {
+        "question": answer.question,
+        "answer": answer.text,
+        "value": answer.value if math.isfinite(answer.value) else None,
+        "unit": answer.unit,
+        "origin": _origin_json(answer.origin),
+        "frames": answer.frames_used,
+        "tokens": answer.canvas_tokens,
+        "generated_tokens": answer.generated_tokens,
+        "newest_frame_age_s": answer.newest_frame_age_s,
+        "depth_source": answer.depth_source,
+        "timings": dataclasses.asdict(answer.timings),
+        "cache_hit": answer.cache_hit,
+        "truncated": answer.truncated,
+        "model": answer.model,
+    }

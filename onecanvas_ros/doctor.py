@@ -1,0 +1,128 @@
+"""Checks a recording or a live robot's input, and the machine that is to run the model."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from onecanvas_ros.config import Config, ModelConfig
+from onecanvas_ros.errors import OneCanvasError, SensorError
+from onecanvas_ros.memory import Memory
+from onecanvas_ros.model.checkpoint import read_checkpoint
+from onecanvas_ros.model.hub import is_folder
+from onecanvas_ros.recording import Recording
+from onecanvas_ros.records import Layout
+from onecanvas_ros.sensors.health import camera_figures
+from onecanvas_ros.sensors.ingest import Ingest
+from onecanvas_ros.sensors.messages import TF
+from onecanvas_ros.sensors.topics import absolute
+
+_TOLERATED_OUTAGE = 0.2  # share of the time without a usable frame
+
+
+@dataclass
+class Report:
+    """`problems` stop or spoil answers; `notes` are worth knowing."""
+
+    topics: dict[str, int]
+    seconds: float
+    problems: list[OneCanvasError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cameras: dict[str, dict[str, object]] = field(default_factory=dict)
+
+    def add(self, problem: OneCanvasError) -> None:
+        """Add a problem, unless one with the same remedy already stands for it."""
+        if isinstance(problem, SensorError) and problem.remedy in (
+            each.remedy for each in self.problems
+        ):
+            return
+        self.problems.append(problem)
+
+
+def trial_ingest(config: Config) -> Ingest:
+    """Ingest into a memory that no model will read."""
+    return Ingest(Memory(config, Layout()))
+
+
+def examine_recording(source: Path, config: Config, on_progress: Callable[[float], None]) -> Report:
+    """Read every message, and put the cameras' through ingest."""
+    ingest, counted = trial_ingest(config), Counter[str]()
+    fault = None  # the last one, even if the frames agree again later
+    with Recording(source) as recording:
+        ingest.discover(recording.types, recording.encodings)
+        elapsed_s, duration_s = 0.0, max(recording.duration_s, 1e-9)
+        for elapsed_s, packet in recording.packets(recording.types):
+            counted[packet.topic] += 1
+            ingest.feed(packet, elapsed_s)
+            fault = ingest.geometry_fault() or fault
+            on_progress(elapsed_s / duration_s)
+        ingest.advance(elapsed_s, final=True)
+        topics = {name: counted[absolute(name)] for name in sorted(recording.counts)}
+        report = Report(topics, recording.duration_s, [*recording.problems])
+        if fault:
+            report.add(fault)
+        if TF not in recording.types.values() and not config.frames.static:
+            report.add(SensorError("The recording has no TF.", "Record /tf and /tf_static too."))
+    examine_ingest(report, ingest, elapsed_s)
+    examine_machine(report, config.model)
+    return report
+
+
+def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
+    for problem in ingest.problems(now_s):
+        report.add(problem)
+    if (fault := ingest.geometry_fault()) and fault not in report.problems:
+        report.add(fault)
+    for name, feed in ingest.cameras.items():
+        report.cameras[name] = camera_figures(feed, ingest.agreement(name))
+        for reason, error in feed.tally.errors.items():
+            outage_s = feed.tally.outage_s[reason]
+            cause = f"{feed.tally.drops[reason]} frames were dropped as {reason}: {error.cause}"
+            if outage_s > _TOLERATED_OUTAGE * report.seconds:
+                report.add(SensorError(f"For {outage_s:.0f} s in all, {cause}", error.remedy))
+            elif feed.tally.kept:
+                report.notes.append(cause)
+        if feed.tally.kept and ingest.agreement(name) is None:
+            report.notes.append(f"The geometry of {name!r} is unchecked: too few views overlap.")
+    if ingest.memory.keyframes:
+        try:
+            origin = ingest.robot_origin(ingest.newest_ns(), now_s)
+            position = ", ".join(f"{each:.2f}" for each in origin.position_m)
+            report.notes.append(
+                f"The robot origin is ({position}) m in {ingest.poses.fixed!r}, with heading "
+                f"{origin.yaw_rad:.2f} rad."
+            )
+        except OneCanvasError as error:
+            report.add(error)
+    elif not report.problems:
+        report.add(SensorError("No frame was accepted.", "Check for longer, with the camera on."))
+    if ingest.rewinds:
+        report.notes.append(f"Time ran backwards {ingest.rewinds} times, which clears the memory.")
+    report.notes += [*ingest.notices, *map(str, ingest.tf_tally.errors.values())]
+
+
+def examine_machine(report: Report, config: ModelConfig) -> None:
+    """Look at the GPU and the model without importing PyTorch or downloading anything."""
+    if any(Path(each).exists() for each in ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg")):
+        report.notes.append("An NVIDIA driver is present.")
+    elif config.device.startswith("cuda"):
+        report.add(
+            OneCanvasError(
+                f"model.device is {config.device}, but there is no NVIDIA driver.",
+                "Install the driver, or set model.device=auto.",
+            )
+        )
+    else:
+        report.notes.append("There is no NVIDIA driver, so the model would run on the CPU, slowly.")
+
+    if all(is_folder(name) for name in (config.name, *config.adapters)):
+        try:
+            report.notes.append(f"The settings of {read_checkpoint(config).label} are usable.")
+        except OneCanvasError as error:
+            report.add(error)
+    else:
+        report.notes.append(
+            f"The model {config.name} is fetched from Hugging Face on first use, and was not "
+            f"checked. The home folder has {shutil.disk_usage(Path.home()).free / 1e9:.0f} GB free."
+        )

@@ -1,0 +1,89 @@
+"""Qwen3-VL with random weights at the released sizes, since speed depends on shape alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from tokenizers import ByteLevelBPETokenizer
+from transformers import (
+    PreTrainedTokenizerFast,
+    Qwen2VLImageProcessor,
+    Qwen3VLConfig,
+    Qwen3VLForConditionalGeneration,
+    Qwen3VLProcessor,
+    Qwen3VLVideoProcessor,
+)
+
+from onecanvas_ros.config import ModelConfig
+from onecanvas_ros.model.loading import check_room, choose_device, choose_dtype
+from onecanvas_ros.model.metric import MetricEmbedding
+from onecanvas_ros.model.vlm import CanvasModel
+from onecanvas_ros.records import Layout
+
+_TEXT_KEYS = "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"
+_VISION_KEYS = "hidden_size", "intermediate_size", "depth", "deepstack_visual_indexes"
+_SHAPES = {
+    "8b": ((4096, 12288, 36, 32), (1152, 4304, 27, [8, 16, 24]), 151_936),
+    "2b": ((2048, 6144, 28, 16), (1024, 4096, 24, [5, 11, 17]), 151_936),
+    "small": ((256, 768, 4, 8), (128, 512, 4, [0, 1, 2]), 4096),
+}
+_SPECIAL = "endoftext", "im_start", "im_end", "vision_start", "vision_end", "image_pad", "video_pad"
+_TEMPLATE = (
+    "<|im_start|>user\n{% for part in messages[0].content %}"
+    "{{ part.text or '<|vision_start|><|image_pad|><|vision_end|>' }}"
+    "{% endfor %}<|im_end|>\n<|im_start|>assistant\n"
+)
+
+
+def random_model(shape: str, settings: ModelConfig, questions: Iterable[str]) -> CanvasModel:
+    """Its tokenizer spends one token on each word of `questions`, as the real one would."""
+    layout, processor = Layout(), _processor(questions)
+    text, vision, vocabulary = _SHAPES[shape]
+    token_id = processor.tokenizer.get_vocab()
+    config = Qwen3VLConfig(
+        text_config={
+            **dict(zip(_TEXT_KEYS, text, strict=True)),
+            "num_key_value_heads": 8,
+            "head_dim": 128,
+            "vocab_size": vocabulary,
+            "rope_parameters": {
+                "rope_type": "default",
+                "rope_theta": 5e6,
+                "mrope_section": [24, 20, 20],
+                "mrope_interleaved": True,
+            },
+        },
+        vision_config={
+            **dict(zip(_VISION_KEYS, vision, strict=True)),
+            "num_heads": 16,
+            "out_hidden_size": text[0],
+        },
+        tie_word_embeddings=shape != "8b",
+        image_token_id=token_id["<|image_pad|>"],
+        video_token_id=token_id["<|video_pad|>"],
+        vision_start_token_id=token_id["<|vision_start|>"],
+        vision_end_token_id=token_id["<|vision_end|>"],
+    )
+    device = choose_device(settings.device)
+    dtype = choose_dtype(settings.dtype, device)
+    check_room(config, dtype, device)
+    torch.manual_seed(0)
+    with device:
+        network = Qwen3VLForConditionalGeneration._from_config(config, dtype=dtype)
+    metric = MetricEmbedding(text[0]).requires_grad_(False)
+    return CanvasModel(network.eval(), processor, metric, layout, f"random {shape}")
+
+
+def _processor(questions: Iterable[str]) -> Any:
+    special = [f"<|{name}|>" for name in _SPECIAL]
+    pieces = ByteLevelBPETokenizer()
+    texts = ["user\n", "assistant\n", *questions]
+    pieces.train_from_iterator(texts, 1000, 1, show_progress=False, special_tokens=special)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, pad_token=special[0])
+    images = Qwen2VLImageProcessor(
+        patch_size=16,
+        size={"shortest_edge": Layout.min_pixels, "longest_edge": Layout.max_pixels},
+        image_mean=[0.5] * 3,
+        image_std=[0.5] * 3,
+    )
+    return Qwen3VLProcessor(images, tokenizer, Qwen3VLVideoProcessor(), chat_template=_TEMPLATE)

@@ -1,0 +1,1 @@
+"""Everything that needs ROS 2. Callbacks here only translate; the logic lives below."""

@@ -1,0 +1,113 @@
+"""Query and Answer messages to and from the package's own records."""
+
+import dataclasses
+import math
+import uuid
+from typing import Any
+
+import numpy as np
+from rclpy.duration import Duration
+
+import onecanvas_ros.msg as msg
+from onecanvas_ros import limits
+from onecanvas_ros.errors import InvalidQueryError, OneCanvasError
+from onecanvas_ros.geometry import body_heading, is_valid_pose, pose_matrix, transform
+from onecanvas_ros.records import Answer, Origin, Query
+from onecanvas_ros.sensors.ingest import Ingest
+from onecanvas_ros.sensors.messages import frame_name, nanoseconds
+
+
+def seconds(duration: Any, name: str) -> float:
+    value_s = nanoseconds(duration) / 1e9
+    if value_s < 0:
+        raise InvalidQueryError(f"{name} is {value_s:g} s.", "Give more, or 0 for the default.")
+    return value_s
+
+
+def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query:
+    """Resolve a Query message's origin and marks, as they are on its arrival."""
+    if message.method != msg.Query.METHOD_CANVAS:
+        raise InvalidQueryError(
+            f"Method {message.method} is not available.", "Use METHOD_CANVAS (0)."
+        )
+    if message.origin_mode > msg.Query.ORIGIN_CENTROID:
+        raise InvalidQueryError(
+            f"origin_mode {message.origin_mode} is unknown.",
+            "Use 0 (robot), 1 (pose), 2 (camera) or 3 (centroid).",
+        )
+    pose = message.pose.pose
+    at, turn = pose.position, pose.orientation
+    numbers = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
+    given = message.pose.header.frame_id or any(numbers[:6])
+    if given and message.origin_mode != msg.Query.ORIGIN_POSE:
+        raise InvalidQueryError(
+            "The query has a pose, which its origin_mode would ignore.",
+            "Set origin_mode to ORIGIN_POSE (1), or leave the pose empty.",
+        )
+    if not is_valid_pose(numbers) and message.origin_mode == msg.Query.ORIGIN_POSE:
+        raise InvalidQueryError(
+            f"The pose {numbers} is invalid.", "Give a finite position and a unit quaternion."
+        )
+    # Checked whole before anything is looked up, so that a bad query is always named as such.
+    query = Query(
+        message.question,
+        marks=[(each.point.x, each.point.y, each.point.z) for each in message.marks],
+        max_new_tokens=message.max_new_tokens,
+        max_frame_age_s=seconds(message.max_frame_age, "max_frame_age"),
+        stamp_ns=stamp_ns,
+    )
+    ingest.require_frames(now_s)
+
+    def fixed_from(header: Any) -> np.ndarray:
+        frame = frame_name(header.frame_id) or ingest.poses.fixed
+        return ingest.poses.recent(frame, nanoseconds(header.stamp) or stamp_ns)
+
+    if message.origin_mode == msg.Query.ORIGIN_ROBOT:
+        origin = ingest.robot_origin(stamp_ns, now_s)
+    elif message.origin_mode == msg.Query.ORIGIN_POSE:
+        origin = _level_origin(fixed_from(message.pose.header) @ pose_matrix(numbers))
+    elif message.origin_mode == msg.Query.ORIGIN_CAMERA:
+        origin = Origin.camera(message.camera)
+    else:
+        origin = Origin.centroid()
+    marks = [
+        transform(fixed_from(each.header), np.array(point_m)).tolist()
+        for each, point_m in zip(message.marks, query.marks, strict=True)
+    ]
+    return dataclasses.replace(query, origin=origin, marks=marks)
+
+
+def _level_origin(fixed_from_pose: np.ndarray) -> Origin:
+    if math.hypot(*fixed_from_pose[:2, 0]) < 0.1:
+        raise InvalidQueryError(
+            "The pose's x axis is vertical, so it has no heading.", "Point its x axis forward."
+        )
+    return Origin.at(fixed_from_pose[:3, 3].tolist(), body_heading(fixed_from_pose))
+
+
+def blank_answer(query: Any) -> Any:
+    # An overlong question is refused, and is not worth sending back whole.
+    question = query.question[: limits.QUESTION_CHARACTERS]
+    return msg.Answer(id=query.id or uuid.uuid4().hex, question=question, value=math.nan)
+
+
+def fill_failure(message: Any, error: OneCanvasError) -> None:
+    message.error_code = int(error.code)
+    message.error_msg = str(error)
+    message.text = error.partial_text
+
+
+def fill_success(message: Any, answer: Answer) -> None:
+    for name in (
+        *("text", "value", "unit", "frames_used", "canvas_tokens", "generated_tokens"),
+        *("cache_hit", "truncated", "model"),
+    ):
+        setattr(message, name, getattr(answer, name))
+    for name, value_s in dataclasses.asdict(answer.timings).items():
+        setattr(message, name, value_s)
+    at, turn = message.origin.position, message.origin.orientation
+    at.x, at.y, at.z = answer.origin.position_m
+    turn.z, turn.w = math.sin(answer.origin.yaw_rad / 2), math.cos(answer.origin.yaw_rad / 2)
+    message.newest_frame_age = Duration(seconds=answer.newest_frame_age_s).to_msg()
+    message.oldest_frame_age = Duration(seconds=answer.oldest_frame_age_s).to_msg()
+    message.depth_source = getattr(msg.Answer, f"DEPTH_{answer.depth_source.upper()}")

@@ -1,0 +1,67 @@
+"""Plays a recording to the real node over DDS, then asks it questions through its service."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+
+from onecanvas_ros.config import Config
+from onecanvas_ros.doctor import trial_ingest
+from onecanvas_ros.errors import OneCanvasError
+from onecanvas_ros.msg import Query
+from onecanvas_ros.replay import Replay
+from onecanvas_ros.ros.rig import Rig, private_ros
+from onecanvas_ros.sensors.messages import Packet
+
+_log = logging.getLogger(__name__)
+
+
+def run_demo(
+    bag: Path,
+    config: Config,
+    questions: list[str],
+    rate: float,
+    on_progress: Callable[[float], None],
+) -> Iterator[Any]:
+    """Each question's Answer message."""
+    with Replay(bag, trial_ingest(config).memory) as replay, private_ros():
+        recording, ingest = replay.recording, replay.ingest
+        types = {each: recording.types[each] for each in ingest.topics() if each in recording.types}
+        # The node is told the topics, which a recording can reveal and their names may not.
+        settings = {"query.timeout_s": 3600, **config.settings(), "autostart": True}
+        settings["frames.tf_topic"] = ingest.tf_topic
+        settings["cameras"] = {
+            name.replace("/", "_"): {
+                **feed.plan.config.model_dump(mode="json", exclude_unset=True),
+                **{key: getattr(feed.plan, key) for key in ("rgb", "depth", "camera_info")},
+            }
+            for name, feed in ingest.cameras.items()
+        }
+        settings = {key: each for key, each in settings.items() if not key.startswith("cameras.")}
+
+        with Rig({**settings, "use_sim_time": True}) as rig:
+            rig.wait_for_state("active", limit_s=math.inf)
+            rig.advertise(types)
+            clock = rig.node.create_publisher(Clock, "/clock", 1)
+            rig.wait_until(clock.get_subscription_count, "the node to subscribe to /clock")
+            start_ns = recording.start_ns
+
+            def packets() -> Iterator[tuple[float, Packet]]:
+                for elapsed_s, packet in recording.packets(types):
+                    now = Time(nanoseconds=start_ns + round(elapsed_s * 1e9))
+                    clock.publish(Clock(clock=now.to_msg()))
+                    yield elapsed_s, packet
+                    on_progress(elapsed_s / max(recording.duration_s, 1e-9))
+
+            _log.info("Playing %.0f s of %s at %gx", recording.duration_s, bag, rate)
+            rig.play(packets(), rate)
+            rig.pause(config.sync.wait_s + 0.2)
+            for question in questions:
+                answer = rig.ask(Query(question=question), limit_s=math.inf)
+                if answer.error_code:
+                    raise OneCanvasError(f"{question!r} got no answer.", answer.error_msg)
+                yield answer

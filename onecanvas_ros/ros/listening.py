@@ -1,0 +1,49 @@
+"""Listens to the live robot as the node would, for the doctor."""
+
+import time
+from collections.abc import Callable
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+
+from onecanvas_ros.config import Config
+from onecanvas_ros.doctor import Report, examine_ingest, examine_machine, trial_ingest
+from onecanvas_ros.errors import SensorError
+from onecanvas_ros.ros.inputs import Inputs, tick_steadily, with_remaps
+from onecanvas_ros.ros.process import ros_context
+
+
+def examine_robot(
+    config: Config, seconds: float, ros_arguments: list[str], on_progress: Callable[[float], None]
+) -> Report:
+    with ros_context(ros_arguments):
+        node = rclpy.create_node("onecanvas_doctor")
+        ingest = trial_ingest(with_remaps(config, node))
+        inputs = Inputs(node, ingest)
+        tick_steadily(node, inputs.tick)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        started_s = time.monotonic()
+        while (now_s := time.monotonic()) < started_s + seconds:
+            executor.spin_once()
+            on_progress((now_s - started_s) / seconds)
+        alone = len(node.get_node_names()) <= 1
+        executor.shutdown()
+        node.destroy_node()
+
+    tallies = [ingest.tf_tally, *(feed.tally for feed in ingest.cameras.values())]
+    topics = {topic: max(each.received[topic] for each in tallies) for topic in ingest.topics()}
+    report = Report(topics, seconds)
+    if alone:
+        report.add(
+            SensorError(
+                "No other ROS node can be seen.",
+                "Start the robot's drivers, and check that ROS_DOMAIN_ID and the discovery range "
+                "are the same as theirs.",
+            )
+        )
+    examine_ingest(report, ingest, now_s)
+    if warning := inputs.clock_warning():
+        report.notes.append(warning)
+    examine_machine(report, config.model)
+    return report

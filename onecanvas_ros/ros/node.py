@@ -1,0 +1,157 @@
+"""The lifecycle node. Configure loads the model, activate subscribes, and each has its undo."""
+
+import gc
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from lifecycle_msgs.srv import ChangeState
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
+
+from onecanvas_ros.config.sources import NODE_NAME
+from onecanvas_ros.errors import NotActiveError, OneCanvasError
+from onecanvas_ros.ros.diagnostics import Diagnostics
+from onecanvas_ros.ros.inputs import Inputs, tick_steadily, with_remaps
+from onecanvas_ros.ros.parameters import Parameters
+from onecanvas_ros.ros.queries import Queries
+from onecanvas_ros.sensors.ingest import Ingest
+from onecanvas_ros.worker import Worker, as_user_error
+
+_log = logging.getLogger(__name__)
+_SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+class OneCanvasNode(LifecycleNode):
+    """Spin it in a single-threaded executor."""
+
+    def __init__(self, overrides: list[Parameter] | None = None) -> None:
+        super().__init__(
+            NODE_NAME,
+            parameter_overrides=overrides,
+            automatically_declare_parameters_from_overrides=True,
+        )
+        self.loading = False
+        self.failure: OneCanvasError | None = None  # why the last configure failed
+        self.gave_up = False  # autostart failed, so the process should end
+        self._loaded: tuple[Inputs, Worker] | None = None
+        self._listening = False
+        self._settings = Parameters(self, lambda: not (self._loaded or self.loading))
+        self._diagnostics = Diagnostics(self)
+        self.queries = Queries(self, self._active, self._diagnostics.count_query)
+        self.create_service(Trigger, "~/clear", self._on_clear)
+        tick_steadily(self, self._tick)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = _refusing_bad_transitions(service.callback)
+
+    def autostart(self) -> None:
+        """Configure in the background, so that queries and Ctrl-C are heard during a download."""
+
+        def start() -> None:
+            if self.trigger_configure() == _SUCCESS:
+                self.executor.create_task(self.trigger_activate)
+            else:
+                self.gave_up = True
+
+        if self._settings.read().autostart:
+            self.loading = True
+            threading.Thread(target=start, name="onecanvas-start", daemon=True).start()
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        self.loading, self.failure = True, None
+        try:
+            from onecanvas_ros.engine import Engine  # PyTorch takes seconds to import
+
+            engine = Engine.from_config(with_remaps(self._settings.read(), self))
+            engine.warm_up()
+            self._loaded = Inputs(self, Ingest(engine.memory)), Worker(engine)
+        except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
+            self.failure = as_user_error(error).with_traceback(None)
+            _log.error("Cannot configure. %s", self.failure)
+        self.loading = False
+        return _FAILURE if self.failure else _SUCCESS
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        self._listening = True
+        self._tick()
+        _log.info("Ready for questions on %s/query", self.get_fully_qualified_name())
+        return _SUCCESS
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        self._listening = False
+        if self._loaded:
+            inputs, worker = self._loaded
+            inputs.close()
+            worker.cancel_all("The node was deactivated or is shutting down.")
+        return _SUCCESS
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        if self._loaded:
+            self._loaded[1].close()
+            self._loaded = None
+            from onecanvas_ros.model.vlm import release_device_memory
+
+            gc.collect()
+            release_device_memory()
+        return _SUCCESS
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def _not_active(self) -> NotActiveError | None:
+        if self._listening:
+            return None
+        if self.loading:
+            return NotActiveError(
+                "The model is still loading.", "Ask again when the log says 'Ready'."
+            )
+        if self.failure:
+            return NotActiveError(f"Configuring failed. {self.failure.cause}", self.failure.remedy)
+        step = "activate" if self._loaded else "configure"
+        return NotActiveError(
+            "The node is not active.",
+            f"Run 'ros2 lifecycle set {self.get_fully_qualified_name()} {step}'.",
+        )
+
+    def _active(self) -> tuple[Inputs, Worker]:
+        if error := self._not_active():
+            raise error
+        assert self._loaded
+        return self._loaded
+
+    def _tick(self) -> None:
+        inputs = None
+        if self._listening:
+            inputs, worker = self._active()
+            worker.sweep()
+            inputs.tick()
+            worker.notice_memory()
+        self._diagnostics.tick(inputs, str(self._not_active() or ""), self.queries.under_way)
+
+    def _on_clear(self, request: Any, response: Any) -> Any:
+        count = 0
+        if self._loaded:
+            inputs, worker = self._loaded
+            count = len(inputs.ingest.memory.keyframes)
+            inputs.ingest.clear()
+            worker.notice_memory()
+        response.success, response.message = True, f"Forgot {count} frames."
+        return response
+
+
+def _refusing_bad_transitions(change_state: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """rclpy raises on a transition that the state does not allow, and leaves its client waiting."""
+
+    def guarded(request: Any, response: Any) -> Any:
+        try:
+            return change_state(request, response)
+        except RuntimeError as error:
+            _log.warning("Refused a lifecycle transition: %s", error)
+            response.success = False
+            return response
+
+    return guarded

@@ -1,0 +1,108 @@
+"""The service, the action and the answers topic. Every query gets exactly one answer."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.task import Future
+
+from onecanvas_ros.action import Ask
+from onecanvas_ros.errors import Code
+from onecanvas_ros.msg import Answer
+from onecanvas_ros.ros import conversions
+from onecanvas_ros.ros.inputs import Inputs
+from onecanvas_ros.srv import SpatialQuery
+from onecanvas_ros.worker import Job, Stage, Worker, as_user_error
+
+
+class Queries:
+    """`active` returns what a query needs, or raises while the node cannot take one."""
+
+    def __init__(
+        self,
+        node: Node,
+        active: Callable[[], tuple[Inputs, Worker]],
+        on_answered: Callable[[Code, float], None],
+    ) -> None:
+        self.under_way = 0
+        self._node = node
+        self._active = active
+        self._on_answered = on_answered
+        self._goals: dict[bytes, Job] = {}
+        # In the default group, a query that is awaited would keep every other callback out.
+        group = ReentrantCallbackGroup()
+        self._answers = node.create_publisher(Answer, "~/answers", 100)
+        node.create_service(SpatialQuery, "~/query", self._on_request, callback_group=group)
+        self._action = ActionServer(
+            node, Ask, "~/ask", self._on_goal, callback_group=group, cancel_callback=self._on_cancel
+        )
+
+    async def _on_request(self, request: Any, response: Any) -> Any:
+        response.answer = await self._answer(request.query, None)
+        return response
+
+    async def _on_goal(self, goal: Any) -> Any:
+        answer = await self._answer(goal.request.query, goal)
+        self._goals.pop(bytes(goal.goal_id.uuid), None)
+        if answer.error_code == Code.NONE:
+            goal.succeed()
+        elif goal.is_cancel_requested:
+            goal.canceled()
+        else:
+            goal.abort()
+        return Ask.Result(answer=answer)
+
+    def _on_cancel(self, goal: Any) -> CancelResponse:
+        if job := self._goals.get(bytes(goal.goal_id.uuid)):
+            job.cancel()
+        return CancelResponse.ACCEPT
+
+    async def _answer(self, query: Any, goal: Any) -> Any:
+        arrived_s = time.monotonic()
+        answer = conversions.blank_answer(query)
+        answer.header.stamp = self._node.get_clock().now().to_msg()
+        self.under_way += 1
+        try:
+            job = self._submit(query, answer, goal)
+            await self._settled(job)
+            conversions.fill_success(answer, job.result.result())
+        except Exception as error:  # noqa: BLE001 - whatever happened, the client gets an answer
+            conversions.fill_failure(answer, as_user_error(error))
+        self.under_way -= 1
+        self._answers.publish(answer)
+        self._on_answered(Code(answer.error_code), time.monotonic() - arrived_s)
+        return answer
+
+    def _submit(self, message: Any, answer: Any, goal: Any) -> Job:
+        inputs, worker = self._active()
+        ingest, now_s = inputs.ingest, time.monotonic()
+        answer.header.frame_id = ingest.poses.fixed
+
+        def report(stage: Stage, text: str) -> None:
+            if goal:
+                goal.publish_feedback(Ask.Feedback(stage=int(stage), text_so_far=text))
+
+        timeout_s = conversions.seconds(message.timeout, "timeout") or ingest.config.query.timeout_s
+        # Origin and frames are fixed on arrival: "my left" must not drift while the query waits.
+        query = conversions.to_query(message, ingest, inputs.now_ns(), now_s)
+        job = Job(query, ingest.select(query, now_s), timeout_s, report)
+        if goal:
+            self._goals[bytes(goal.goal_id.uuid)] = job
+            if goal.is_cancel_requested:
+                job.cancel()
+        worker.submit(job)
+        return job
+
+    def _settled(self, job: Job) -> Future:
+        executor = self._node.executor
+        settled = Future(executor=executor)
+
+        def wake(_: object) -> None:
+            settled.set_result(None)
+            executor.wake()  # an idle executor would not look at the waiting callback again
+
+        job.result.add_done_callback(wake)
+        return settled

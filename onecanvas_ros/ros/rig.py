@@ -1,0 +1,167 @@
+"""Runs the node in a second process and plays the robot's part, for the demo and the benchmarks."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.srv import GetState
+from rclpy.executors import SingleThreadedExecutor
+
+from onecanvas_ros.errors import OneCanvasError
+from onecanvas_ros.msg import Query
+from onecanvas_ros.ros.inputs import MESSAGE_CLASSES, qos
+from onecanvas_ros.ros.process import ros_context
+from onecanvas_ros.sensors.messages import Packet, typestore
+from onecanvas_ros.srv import SpatialQuery
+
+
+@contextmanager
+def private_ros() -> Iterator[None]:
+    """ROS on this machine alone and in a domain of its own, where no real robot hears our TF."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+        os.environ.pop(name, None)
+    usual = os.environ.get("ROS_DOMAIN_ID")
+    free = [str(domain) for domain in range(215, 233) if str(domain) != usual]
+    os.environ["ROS_DOMAIN_ID"] = free[os.getpid() % len(free)]
+    with ros_context([]):
+        yield
+
+
+class Rig:
+    """Needs a ROS context. It spins only while it waits."""
+
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        ros_arguments: Iterable[str] = (),
+        namespace: str = "",
+        log: IO[Any] | None = None,
+    ) -> None:
+        self.node = rclpy.create_node(f"onecanvas_rig_{os.getpid()}")
+        self.name = f"{namespace}/onecanvas"
+        self.diagnostics: dict[str, Any] = {}  # the newest status of each name
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self._publishers: dict[str, Any] = {}
+        self._state = self.node.create_client(GetState, f"{self.name}/get_state")
+        self._query = self.node.create_client(SpatialQuery, f"{self.name}/query")
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        self._folder = tempfile.TemporaryDirectory(prefix="onecanvas-")
+        file = Path(self._folder.name, "settings.yaml")
+        file.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
+        command = [sys.executable, "-m", "onecanvas_ros", "node", "--config", str(file)]
+        ros_arguments = [*ros_arguments, "-r", f"__ns:={namespace or '/'}"]
+        self.process = subprocess.Popen(
+            [*command, "--ros-args", *ros_arguments], stdout=log or sys.__stderr__, stderr=log
+        )
+
+    def __enter__(self) -> "Rig":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.send_signal(signal.SIGINT)
+        try:
+            self.process.wait(30)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._folder.cleanup()
+
+    def wait_until(self, condition: Callable[[], object], what: str, limit_s: float = 60) -> None:
+        deadline_s = time.monotonic() + limit_s
+        while not condition():
+            if self.process.poll() is not None or time.monotonic() > deadline_s:
+                ending = "in vain" if self.process.poll() is None else "until the node stopped"
+                raise OneCanvasError(f"Waited for {what} {ending}.", "See the node's log above.")
+            self._executor.spin_once(timeout_sec=0.02)
+
+    def pause(self, seconds: float) -> None:
+        end_s = time.monotonic() + seconds
+        while (left_s := end_s - time.monotonic()) > 0:
+            self._executor.spin_once(timeout_sec=left_s)
+
+    def result(self, future: Any, limit_s: float = 60) -> Any:
+        self.wait_until(future.done, "a reply", limit_s)
+        return future.result()
+
+    def state(self) -> str:
+        """The lifecycle state, or "" if the node does not reply."""
+        if not self._state.service_is_ready():
+            return ""
+        future = self._state.call_async(GetState.Request())
+        # A reply is lost if it leaves before the node has discovered this client.
+        self._executor.spin_until_future_complete(future, 1.0)
+        return str(future.result().current_state.label) if future.done() else ""
+
+    def wait_for_state(self, state: str, limit_s: float = 120) -> None:
+        def reached() -> bool:
+            self.pause(0.1)
+            return self.state() == state and self._query.service_is_ready()
+
+        self.wait_until(reached, f"the node to be {state}", limit_s)
+
+    def send(self, query: Query) -> Any:
+        return self._query.call_async(SpatialQuery.Request(query=query))
+
+    def ask(self, query: Query, limit_s: float = 60) -> Any:
+        return self.result(self.send(query), limit_s).answer
+
+    def advertise(self, types: Mapping[str, str], reliable: bool = True, wait: bool = True) -> None:
+        """Offer these topics, and wait until the node has subscribed to them all."""
+        for topic, msgtype in types.items():
+            latched = topic.endswith("_static")
+            self._publishers[topic] = self.node.create_publisher(
+                MESSAGE_CLASSES[msgtype], topic, qos(msgtype, reliable or latched, latched)
+            )
+        if wait:
+            self.wait_until(
+                lambda: all(self._publishers[each].get_subscription_count() for each in types),
+                "the node to subscribe",
+            )
+            self.pause(0.3)  # the node's side of each match may complete a little later
+
+    def publish(self, packet: Packet) -> None:
+        data = packet.data
+        if packet.ros1:
+            data = bytes(typestore(ros1=True).ros1_to_cdr(data, packet.msgtype))
+        self._publishers[packet.topic].publish(data)
+
+    def play(self, packets: Iterable[tuple[float, Packet]], rate: float = 1.0) -> None:
+        """Publish each packet at its time in seconds from now, sped up by `rate`."""
+        started_s = time.monotonic()
+        for elapsed_s, packet in packets:
+            time.sleep(max(started_s + elapsed_s / rate - time.monotonic(), 0))
+            self.publish(packet)
+
+    def figures(self, status: str) -> dict[str, str]:
+        """The values of a diagnostic status, from a report made after this call."""
+        self.pause(0.05)
+        while True:  # reports that queued up while nothing was spinning are old
+            self.diagnostics.clear()
+            self.pause(0.05)
+            if not self.diagnostics:
+                break
+        self.wait_until(lambda: status in self.diagnostics, f"diagnostics on {status}")
+        return {each.key: each.value for each in self.diagnostics[status].values}
+
+    def cpu_s(self) -> float:
+        """The processor time that the node has used so far."""
+        return float(sum(psutil.Process(self.process.pid).cpu_times()[:2]))
+
+    def _on_diagnostics(self, array: Any) -> None:
+        self.diagnostics.update((each.name.partition(": ")[2], each) for each in array.status)

@@ -1,0 +1,197 @@
+"""A running check that overlapping keyframes agree about the surfaces that they share."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property, partial
+from statistics import median
+
+import cv2
+import numpy as np
+
+from onecanvas_ros.errors import GeometryError
+from onecanvas_ros.geometry import (
+    BODY_FROM_OPTICAL,
+    Pinhole,
+    invert,
+    lift_cells,
+    sample_cells,
+    separation,
+    transform,
+)
+from onecanvas_ros.records import Frame
+
+_GRID_HW = 36, 48
+_LAGS = (1, 2, 4, 8)  # keyframes back; errors of scale show only over the longer baselines
+_MIN_SHARED = 40  # points, below which two views say nothing about each other
+_WINDOW, _MIN_JUDGED = 16, 5  # keyframes
+_DOUBTFUL, _GROSS = 0.85, 0.45  # shares of shared points that agree
+_CLEAR_GAIN = 0.2  # by which a correction must raise that share to count as the cause
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _View:
+    cells_m: np.ndarray
+    pinhole: Pinhole  # for the grid of cells
+    fixed_from_camera: np.ndarray
+
+    @cached_property
+    def points_m(self) -> np.ndarray:
+        """(N, 3) in the optical frame, leaving out floors and table tops.
+
+        Those agree under any motion along the ground, right or wrong.
+        """
+        points_m = lift_cells(self.cells_m, self.pinhole, _GRID_HW)
+        normals = np.cross(
+            points_m[4:, 2:-2] - points_m[:-4, 2:-2], points_m[2:-2, 4:] - points_m[2:-2, :-4]
+        )
+        upward = np.abs(normals @ self.fixed_from_camera[2, :3])
+        return points_m[2:-2, 2:-2][upward < 0.9 * np.linalg.norm(normals, axis=-1)]
+
+    @cached_property
+    def bounds_m(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest and farthest depth around each cell."""
+        near_m, far_m = (np.nan_to_num(self.cells_m, nan=fill) for fill in (1e3, 0.0))
+        return cv2.erode(near_m, None), cv2.dilate(far_m, None)
+
+
+def _compare(source: _View, target: _View) -> tuple[int, int]:
+    """How many of the source's points the target confirms, and how many it sees through."""
+    target_from_source = invert(target.fixed_from_camera) @ source.fixed_from_camera
+    points_m = transform(target_from_source, source.points_m)
+    points_m = points_m[np.isfinite(points_m[:, 2])]
+    u, v = target.pinhole.project(points_m)
+    inside = (u >= 0) & (u < _GRID_HW[1]) & (v >= 0) & (v < _GRID_HW[0])
+    cells, depth_m = (v[inside].astype(int), u[inside].astype(int)), points_m[inside, 2]
+    # Room for sensor noise, and for odometry that is off by a tenth of the way.
+    slack_m = 0.04 + 0.03 * depth_m + 0.1 * np.linalg.norm(target_from_source[:3, 3])
+    known = np.isfinite(target.cells_m[cells])
+    seen_through = known & (depth_m < target.bounds_m[0][cells] - slack_m)
+    hidden = depth_m > target.bounds_m[1][cells] + slack_m
+    return int((known & ~seen_through & ~hidden).sum()), int(seen_through.sum())
+
+
+def _score(view: _View, others: list[_View]) -> float | None:
+    """The mean share of agreement with the other views that overlap this one."""
+    shares = []
+    for other in others:
+        agreed, refuted = np.add(_compare(view, other), _compare(other, view))
+        if agreed + refuted >= _MIN_SHARED:
+            shares.append(agreed / (agreed + refuted))
+    return float(np.mean(shares)) if shares else None
+
+
+def _rescaled(factor: float, view: _View) -> _View:
+    return dataclasses.replace(view, cells_m=view.cells_m * np.float32(factor))
+
+
+def _refocused(factor: float, view: _View) -> _View:
+    lens = view.pinhole
+    return dataclasses.replace(
+        view, pinhole=Pinhole(lens.fx * factor, lens.fy * factor, lens.cx, lens.cy)
+    )
+
+
+def _reposed(change: Callable[[np.ndarray], np.ndarray], view: _View) -> _View:
+    return dataclasses.replace(view, fixed_from_camera=change(view.fixed_from_camera))
+
+
+# Usual mistakes: how to undo each in a view, its likely cause, and the remedy.
+_SUSPECTS: list[tuple[Callable[[_View], _View], str, str]] = [
+    *(
+        (
+            partial(_rescaled, factor),
+            f"depth is about {1 / factor:.2g} times the scale of the odometry",
+            f"Check the depth unit and the odometry's scale; try camera.depth_scale={factor:g}.",
+        )
+        for factor in (0.1, 0.2, 0.25, 0.3048, 0.5, 0.667, 1.5, 2, 4, 10)
+    ),
+    *(
+        (
+            partial(_refocused, factor),
+            f"the true focal length is about {factor:g} times that in CameraInfo",
+            "Calibrate the camera at this resolution, or set camera.intrinsics.",
+        )
+        for factor in (0.5, 2)
+    ),
+    (
+        partial(_reposed, lambda pose: pose @ BODY_FROM_OPTICAL),
+        "the images carry a body frame (x forward), not an optical one",
+        "Set camera.axes=body.",
+    ),
+    (
+        partial(_reposed, lambda pose: pose @ invert(BODY_FROM_OPTICAL)),
+        "the images' frame already has optical axes, and is turned a second time",
+        "Set camera.axes=optical, or remove the extra rotation from TF.",
+    ),
+    (
+        partial(_reposed, invert),
+        "the camera's pose is published inverted",
+        "Swap the parent and the child where that transform is made.",
+    ),
+]
+
+
+class AgreementCheck:
+    """Judges one camera. `fault` is set while disagreement is both gross and lasting."""
+
+    def __init__(self, camera: str) -> None:
+        self.fault: GeometryError | None = None
+        self._camera = camera
+        self._views: deque[_View] = deque(maxlen=max(_LAGS))
+        self._judged: deque[tuple[float, _View, list[_View]]] = deque(maxlen=_WINDOW)
+        self._unreviewed = 0
+
+    @property
+    def share(self) -> float | None:
+        """The median agreement of recent keyframes; None until enough of them overlap."""
+        scores = [score for score, _, _ in self._judged]
+        return median(scores) if len(scores) >= _MIN_JUDGED else None
+
+    def add(self, frame: Frame) -> None:
+        height, width = frame.rgb.shape[:2]
+        pinhole = frame.intrinsics.scaled(_GRID_HW[1] / width, _GRID_HW[0] / height)
+        view = _View(sample_cells(frame.depth_m, _GRID_HW), pinhole, frame.fixed_from_camera)
+        earlier = [self._views[-lag] for lag in _LAGS if lag <= len(self._views)]
+        # Two views from one place agree whatever is wrong.
+        others = [
+            each
+            for each in earlier
+            if max(separation(each.fixed_from_camera, view.fixed_from_camera)) > 0.25
+        ]
+        self._views.append(view)
+        score = _score(view, others)
+        if score is None:
+            return
+        self._judged.append((score, view, others))
+        self._unreviewed -= 1
+        share = self.share
+        if share is None or share >= _DOUBTFUL:
+            self.fault = None
+        elif self._unreviewed <= 0:
+            self._unreviewed = 4  # trying every suspect is too slow for each keyframe
+            self.fault = self._diagnose(share)
+
+    def _diagnose(self, share: float) -> GeometryError | None:
+        best, cause, remedy = max(
+            (self._share_after(undo), cause, remedy) for undo, cause, remedy in _SUSPECTS
+        )
+        if best < max(share + _CLEAR_GAIN, _DOUBTFUL - 0.1):
+            if share >= _GROSS:
+                return None
+            cause = "the camera's mounting in TF, the odometry or the images' stamps are wrong"
+            remedy = "View the depth cloud in RViz, in the fixed frame, while the robot moves."
+        return GeometryError(
+            f"Overlapping frames of the camera {self._camera!r} agree on only {share:.0%} of the "
+            f"surfaces they share. Most likely {cause}.",
+            f"{remedy} To answer regardless, set memory.check_geometry=false.",
+        )
+
+    def _share_after(self, undo: Callable[[_View], _View]) -> float:
+        sample = list(self._judged)[:: max(len(self._judged) // _MIN_JUDGED, 1)]
+        undone = {each: undo(each) for _, view, others in sample for each in (view, *others)}
+        scores = [
+            _score(undone[view], [undone[each] for each in others]) for _, view, others in sample
+        ]
+        known = [score for score in scores if score is not None]
+        return median(known) if 2 * len(known) > len(scores) else 0.0

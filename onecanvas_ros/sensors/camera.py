@@ -1,0 +1,163 @@
+"""One camera's pipeline: pair, wait for TF, gate, and only then decode."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from onecanvas_ros import limits
+from onecanvas_ros.config import Config
+from onecanvas_ros.errors import SensorError
+from onecanvas_ros.records import Frame
+from onecanvas_ros.sensors.assembly import Assembly
+from onecanvas_ros.sensors.gate import Gate, Verdict
+from onecanvas_ros.sensors.images import encoding_of
+from onecanvas_ros.sensors.messages import Packet
+from onecanvas_ros.sensors.pairing import Arrival, Pairing
+from onecanvas_ros.sensors.poses import Poses
+from onecanvas_ros.sensors.tally import Tally
+from onecanvas_ros.sensors.topics import CameraPlan
+
+
+@dataclass(frozen=True)
+class Sighting:
+    frame: Frame
+    moved: bool  # from a new viewpoint, rather than that of the camera's newest keyframe
+    changed: bool  # showing something that the newest keyframe does not
+
+
+class CameraFeed:
+    def __init__(
+        self, plan: CameraPlan, config: Config, poses: Poses, notice: Callable[[str], None]
+    ) -> None:
+        self.plan = plan
+        self.tally = Tally()
+        self.frame = ""  # of the newest colour image
+        self.encodings = ""  # of the first colour and depth images that were decoded
+        self.newest_ns: int | None = None
+        self._config = config
+        self._poses = poses
+        self._assembly = Assembly(plan, poses, notice)
+        self._pairing = Pairing(config.sync, plan.depth)
+        self._gate = Gate(config.memory)
+        self._colours: deque[Arrival] = deque()
+        self._pairs: deque[tuple[Arrival, Arrival]] = deque()
+
+    def restart(self) -> None:
+        """Forget the waiting images and the last viewpoint, as when memory is cleared."""
+        if waiting := len(self._colours) + len(self._pairs):
+            self.tally.drops["cleared"] += waiting
+        self._colours.clear()
+        self._pairs.clear()
+        self._gate = Gate(self._config.memory)
+        self.newest_ns = None
+
+    def receive(self, packet: Packet, now_s: float) -> Arrival | None:
+        """Take a message. A colour image is returned, for `enqueue` once its stamp is judged."""
+        self.tally.received[packet.topic] += 1
+        self.tally.last_received_s[packet.topic] = now_s
+        if packet.topic not in (self.plan.rgb, self.plan.depth):
+            self._assembly.infos[packet.topic] = packet
+            return None
+        try:
+            arrival = Arrival(packet, *packet.header(), now_s)
+            if arrival.stamp_ns <= 0:
+                raise SensorError(
+                    f"An image on {packet.topic} has a zero stamp.",
+                    "Make the driver stamp images with their capture time.",
+                    "zero_stamp",
+                )
+        except SensorError as error:
+            self.tally.drop(error, now_s)
+            return None
+        if packet.topic == self.plan.rgb:
+            return arrival
+        self._pairing.add_depth(arrival)
+        return None
+
+    def enqueue(self, colour: Arrival) -> None:
+        if self.newest_ns is not None and colour.stamp_ns <= self.newest_ns:
+            error = SensorError(
+                f"An image on {self.plan.rgb} is stamped no later than the one before it.",
+                "Check the driver's clock, and that only one node publishes the topic.",
+                "out_of_order",
+            )
+            self.tally.drop(error, colour.arrived_s)
+            return
+        self.newest_ns, self.frame = colour.stamp_ns, colour.frame or self.frame
+        self._colours.append(colour)
+        if latest_ns := self._poses.latest_ns(self.frame):
+            self.tally.tf_lag_s = (colour.stamp_ns - latest_ns) / 1e9
+
+    def advance(self, now_s: float, final: bool) -> Iterator[Sighting]:
+        """Move on every image that is ready or has waited long enough; all of them if `final`."""
+
+        def may_wait(colour: Arrival, queued: int) -> bool:
+            patient = now_s - colour.arrived_s <= self._config.sync.wait_s
+            return patient and queued <= limits.WAITING_MESSAGES and not final
+
+        while self._colours:
+            colour = self._colours[0]
+            if not self._pairing.is_decided(colour) and may_wait(colour, len(self._colours)):
+                break
+            self._pair(self._colours.popleft(), now_s)
+
+        while self._pairs:
+            colour, depth = self._pairs[0]
+            patient = may_wait(colour, len(self._pairs))
+            try:
+                placed = self._place(colour, depth, patient)
+            except SensorError as error:
+                if patient:
+                    break
+                self._pairs.popleft()
+                self.tally.drop(error, now_s)
+                continue
+            self._pairs.popleft()
+            if placed is None:
+                self.tally.skipped += 1
+                continue
+            try:
+                yield self._look(colour, depth, *placed)
+            except SensorError as error:
+                self.tally.drop(error, now_s)
+
+    def _pair(self, colour: Arrival, now_s: float) -> None:
+        try:
+            depth = self._pairing.match(colour)
+        except SensorError as error:
+            self.tally.drop(error, now_s)
+            return
+        self.tally.count_pair(abs(depth.stamp_ns - colour.stamp_ns) / 1e9)
+        self._pairs.append((colour, depth))
+
+    def _place(
+        self, colour: Arrival, depth: Arrival, patient: bool
+    ) -> tuple[Verdict, np.ndarray, np.ndarray] | None:
+        """All that headers and TF can tell; None for a frame that the gate skips."""
+        if self._gate.is_too_soon(colour.stamp_ns):
+            return None
+        self._assembly.check_calibrated(patient)
+        self.frame = self._assembly.frame_of(colour)
+        fixed_from_camera = self._assembly.camera_pose(colour)
+        verdict = self._gate.judge(colour.stamp_ns, fixed_from_camera)
+        if verdict is Verdict.SKIP:
+            return None
+        return verdict, fixed_from_camera, self._assembly.colour_from_depth(colour, depth)
+
+    def _look(
+        self,
+        colour: Arrival,
+        depth: Arrival,
+        verdict: Verdict,
+        fixed_from_camera: np.ndarray,
+        colour_from_depth: np.ndarray,
+    ) -> Sighting:
+        self._gate.start_interval(colour.stamp_ns)
+        frame = self._assembly.build(colour, depth, fixed_from_camera, colour_from_depth)
+        if not self.encodings:
+            self.encodings = f"{encoding_of(colour.packet)}, {encoding_of(depth.packet)}"
+        changed = self._gate.admit(frame, verdict, fixed_from_camera)
+        self.tally.count_decoded(changed, float(np.isfinite(frame.depth_m[::4, ::4]).mean()))
+        return Sighting(frame, moved=verdict is Verdict.NEW_VIEWPOINT, changed=changed)

@@ -1,0 +1,192 @@
+"""Feeds memory from every camera and TF, and knows where the robot is and what time it is."""
+
+import logging
+from collections.abc import Mapping
+
+from onecanvas_ros.errors import GeometryError, NoFramesError, SensorError, StaleFramesError
+from onecanvas_ros.memory import Memory
+from onecanvas_ros.records import Origin, Query, Selection
+from onecanvas_ros.sensors.agreement import AgreementCheck
+from onecanvas_ros.sensors.camera import CameraFeed, Sighting
+from onecanvas_ros.sensors.health import camera_problem
+from onecanvas_ros.sensors.messages import TF, Packet
+from onecanvas_ros.sensors.pairing import Arrival
+from onecanvas_ros.sensors.poses import Poses
+from onecanvas_ros.sensors.tally import Tally
+from onecanvas_ros.sensors.topics import plan_cameras, plan_tf
+from onecanvas_ros.sensors.transforms import REWIND_NS
+
+_log = logging.getLogger(__name__)
+_MAX_NOTICES = 32
+
+
+class Ingest:
+    """Times named `now_s` come from any clock that advances as messages arrive."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.config = memory.config
+        self.memory = memory
+        self.poses = Poses(self.config.frames)
+        self.cameras: dict[str, CameraFeed] = {}
+        self.checks: dict[str, AgreementCheck] = {}
+        self.tf_topic = "/tf"
+        self.tf_tally = Tally()
+        self.topic_error: SensorError | None = None  # why no camera was found
+        self.notices: list[str] = []
+        self.rewinds = 0
+        self._camera_frame = ""  # of the first keyframe: it tells which TF tree is this robot's
+
+    def discover(
+        self, types: Mapping[str, str], encodings: Mapping[str, str], scope: str = "/"
+    ) -> None:
+        """Choose among the topics on offer. While none will do, the earlier choice stays."""
+        try:
+            plans = plan_cameras(self.config, types, encodings, scope)
+            self.topic_error = None
+        except SensorError as error:
+            plans = tuple(feed.plan for feed in self.cameras.values())
+            self.topic_error = error
+        known = {feed.plan: feed for feed in self.cameras.values()}
+        for plan in plans:
+            if plan not in known:
+                _log.info("Camera %r: %s", plan.name, ", ".join(plan.topics))
+                known[plan] = CameraFeed(plan, self.config, self.poses, self.notice)
+        self.cameras = {plan.name: known[plan] for plan in plans}
+        if TF in types.values() or self.config.frames.tf_topic:
+            self.tf_topic = plan_tf(self.config, types, plans)
+
+    @property
+    def tf_topics(self) -> tuple[str, str]:
+        return self.tf_topic, f"{self.tf_topic}_static"
+
+    def topics(self) -> list[str]:
+        """Every topic that `feed` has use for."""
+        return [
+            *self.tf_topics,
+            *(each for feed in self.cameras.values() for each in feed.plan.topics),
+        ]
+
+    def feed(self, packet: Packet, now_s: float) -> None:
+        if packet.topic in self.tf_topics:
+            self._feed_tf(packet, now_s)
+        for feed in self.cameras.values():
+            if packet.topic in feed.plan.topics and (colour := feed.receive(packet, now_s)):
+                self._check_timeline(feed, colour)
+                feed.enqueue(colour)
+        self.advance(now_s)
+
+    def advance(self, now_s: float, final: bool = False) -> None:
+        """Give up on what has waited too long; on everything that waits, if `final`."""
+        for feed in self.cameras.values():
+            for sighting in feed.advance(now_s, final):
+                self._camera_frame = self._camera_frame or feed.frame
+                self._remember(sighting)
+
+    def clear(self) -> None:
+        self.memory.clear()
+        self.checks.clear()
+        for feed in self.cameras.values():
+            feed.restart()
+
+    def notice(self, text: str) -> None:
+        """Warn, once, of something that does not stop frames."""
+        if text not in self.notices and len(self.notices) < _MAX_NOTICES:
+            self.notices.append(text)
+            _log.warning("%s", text)
+
+    def newest_ns(self) -> int:
+        """The newest stamp of an image, or of the TF that carries a camera; 0 before any."""
+        stamps_ns = [feed.newest_ns for feed in self.cameras.values()]
+        stamps_ns += [self.poses.latest_ns(feed.frame) for feed in self.cameras.values()]
+        return max((each for each in stamps_ns if each), default=0)
+
+    def robot_origin(self, stamp_ns: int, now_s: float) -> Origin:
+        """The base's position and heading, at the height of the highest camera."""
+        self.require_frames(now_s)
+        (x_m, y_m, z_m), yaw_rad = self.poses.robot(self._camera_frame, stamp_ns)
+        if self.config.query.origin_height_m:
+            z_m += self.config.query.origin_height_m
+        else:
+            newest = {each.camera: each.fixed_from_camera[2, 3] for each in self.memory.keyframes}
+            z_m = max(newest.values())
+        return Origin.at((x_m, y_m, z_m), yaw_rad)
+
+    def select(self, query: Query, now_s: float) -> Selection:
+        """Memory's selection, or a refusal that says what is wrong with the input."""
+        self.require_frames(now_s)
+        if fault := self.geometry_fault():
+            raise GeometryError(fault.cause, fault.remedy)
+        try:
+            return self.memory.select(query)
+        except StaleFramesError as error:
+            for problem in self.problems(now_s):
+                raise StaleFramesError(f"{error.cause} {problem.cause}", problem.remedy) from None
+            raise
+
+    def agreement(self, camera: str) -> float | None:
+        """The share of shared surfaces on which a camera's recent keyframes agree."""
+        return self.checks[camera].share if camera in self.checks else None
+
+    def geometry_fault(self) -> GeometryError | None:
+        return next((check.fault for check in self.checks.values() if check.fault), None)
+
+    def problems(self, now_s: float) -> list[SensorError]:
+        """Why frames are not arriving now."""
+        if not self.cameras:
+            return [self.topic_error] if self.topic_error else []
+        found = [camera_problem(feed.plan, feed.tally, now_s) for feed in self.cameras.values()]
+        found += [
+            SensorError(
+                f"The topics of the camera {name!r} are not published.",
+                f"Start its driver, or correct the settings under cameras.{name}.",
+            )
+            for name in self.config.cameras
+            if name not in self.cameras
+        ]
+        return [problem for problem in found if problem]
+
+    def require_frames(self, now_s: float) -> None:
+        if self.memory.keyframes:
+            return
+        for problem in self.problems(now_s):
+            raise type(problem)(f"No frame is remembered. {problem.cause}", problem.remedy)
+        raise NoFramesError(
+            "No frame is remembered yet.", "Ask again once the camera has sent a frame."
+        )
+
+    def _feed_tf(self, packet: Packet, now_s: float) -> None:
+        self.tf_tally.received[packet.topic] += 1
+        try:
+            errors: list[SensorError] = [*self.poses.add(packet, packet.topic != self.tf_topic)]
+        except SensorError as error:
+            errors = [error]
+        for each in errors:
+            self.tf_tally.drop(each, now_s)
+
+    def _check_timeline(self, feed: CameraFeed, colour: Arrival) -> None:
+        back_ns = (feed.newest_ns or 0) - colour.stamp_ns
+        if back_ns > REWIND_NS:
+            _log.warning(
+                "Time on %s ran back by %.1f s, as when a recording loops or a simulator restarts. "
+                "Cleared %d remembered frames.",
+                feed.plan.rgb,
+                back_ns / 1e9,
+                len(self.memory.keyframes),
+            )
+            self.rewinds += 1
+            self.clear()
+            self.poses.buffer.forget_later_than(colour.stamp_ns + back_ns // 2)
+
+    def _remember(self, sighting: Sighting) -> None:
+        frame = sighting.frame
+        if not sighting.changed:
+            self.memory.confirm(frame.stamp_ns)
+            return
+        # A resting camera updates its one keyframe, or passers-by would push out the whole room.
+        self.memory.observe(frame, replace=not sighting.moved)
+        if sighting.moved and self.config.memory.check_geometry:
+            check = self.checks.setdefault(frame.camera, AgreementCheck(frame.camera))
+            was_sound = check.fault is None
+            check.add(frame)
+            if check.fault and was_sound:
+                _log.warning("%s", check.fault)

@@ -1,0 +1,275 @@
+"""Chooses the camera and TF topics from those that a robot or a recording offers."""
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from onecanvas_ros import limits
+from onecanvas_ros.config import CameraConfig, Config
+from onecanvas_ros.errors import SensorError
+from onecanvas_ros.sensors.images import is_depth_encoding
+from onecanvas_ros.sensors.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
+
+# How each driver's colour and depth topics end, best first.
+_PRESETS = {
+    "realsense": (
+        ["color/image_raw", "color/image_rect_raw"],
+        ["aligned_depth_to_color/image_raw", "depth/image_rect_raw"],
+    ),
+    "zed": (["rgb/color/rect/image", "rgb/image_rect_color"], ["depth/depth_registered"]),
+    "oakd": (["rgb/image_raw", "rgb/image_rect"], ["stereo/image_raw"]),
+    "turtlebot4": (
+        ["rgb/image_raw", "rgb/preview/image_raw"],
+        ["rgb/preview/depth", "stereo/image_raw"],
+    ),
+    "orbbec": (["color/image_raw"], ["depth/image_raw"]),
+    "kinect": (["rgb/image_raw"], ["depth_to_rgb/image_raw", "depth/image_raw"]),
+    "gazebo": (["image"], ["depth_image"]),
+    "isaac": (["rgb"], ["depth"]),
+}
+_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+# These are matched against the last two parts of a name.
+_DEPTH_NAME = re.compile(r"(?<!to_)depth(?!_cam)|^stereo/image_raw")
+_ALIGNED_NAME = re.compile(r"to_(colou?r|rgb)|registered")
+_SIDE_PRODUCT = re.compile(
+    r"infra|(^|[/_])ir\d?([/_]|$)|confidence|disparity|to_depth|mask|segment|debug|overlay|thermal"
+)
+
+
+@dataclass(frozen=True)
+class CameraPlan:
+    """One camera's topics. A calibration topic is empty where there is none."""
+
+    name: str
+    config: CameraConfig
+    rgb: str
+    depth: str
+    camera_info: str
+    depth_info: str
+
+    @property
+    def topics(self) -> list[str]:
+        return [name for name in (self.rgb, self.depth, self.camera_info, self.depth_info) if name]
+
+
+def absolute(topic: str, scope: str = "/") -> str:
+    return "/" + posixpath.join(scope, topic).strip("/")
+
+
+def plan_cameras(
+    config: Config, types: Mapping[str, str], encodings: Mapping[str, str], scope: str = "/"
+) -> tuple[CameraPlan, ...]:
+    """The configured cameras, or else every colour and depth pair on offer.
+
+    Args:
+        types: the message type of each absolute topic name.
+        encodings: those of any image topics that have been looked into; names decide the rest.
+        scope: the namespace that is searched, and that relative names are under.
+    """
+    offer = _Offer(types, encodings, scope)
+    if not config.cameras:
+        plans = offer.cameras(config.camera)
+    else:
+        plans, missing = [], []
+        for name, camera in config.named_cameras().items():
+            try:
+                plans += offer.cameras(camera, name)
+            except SensorError as error:
+                missing.append(error)
+        if not plans:
+            raise missing[0]
+    if len(plans) > limits.CAMERAS:
+        raise SensorError(
+            f"There are {len(plans)} cameras, over the limit of {limits.CAMERAS}.",
+            "Choose among them with camera.namespace or cameras.NAME.",
+        )
+    return tuple(plans)
+
+
+def plan_tf(config: Config, types: Mapping[str, str], cameras: Sequence[CameraPlan]) -> str:
+    """The TF topic: the one in the cameras' own namespace, else the only one, else /tf."""
+    if config.frames.tf_topic:
+        return absolute(config.frames.tf_topic)
+    offered = {name.removesuffix("_static") for name, kind in types.items() if kind == TF}
+    own = [
+        name
+        for name in offered
+        if name.endswith("/tf") and all(plan.rgb.startswith(name[:-2]) for plan in cameras)
+    ]
+    if own:
+        return max(sorted(own), key=len) if cameras else min(sorted(own), key=len)
+    return offered.pop() if len(offered) == 1 else "/tf"
+
+
+def _tail(stream: str) -> str:
+    return "/".join(stream.lower().split("/")[1:][-2:])
+
+
+def _shared_parts(first: str, second: str) -> int:
+    return len(posixpath.commonpath([first, second]).rstrip("/").split("/")) - 1
+
+
+class _Offer:
+    """Image streams, each named without its transport's suffix, and calibration topics."""
+
+    def __init__(self, types: Mapping[str, str], encodings: Mapping[str, str], scope: str) -> None:
+        self._scope = scope
+        self._infos = sorted(name for name, kind in types.items() if kind == CAMERA_INFO)
+        self._forms: dict[str, list[str]] = {}
+        self._is_depth: dict[str, bool] = {}
+        for topic in sorted(types):
+            if types[topic] in (IMAGE, COMPRESSED_IMAGE) and not topic.endswith("/zstd"):
+                self._forms.setdefault(_TRANSPORT.sub("", topic) or topic, []).append(topic)
+        for stream, forms in self._forms.items():
+            known = [encodings[topic] for topic in forms if topic in encodings]
+            # A preview called depth stays depth, so that its refusal can name the encoding.
+            self._is_depth[stream] = bool(_DEPTH_NAME.search(_tail(stream))) or any(
+                is_depth_encoding(each) and each != "mono16" for each in known
+            )
+
+    def cameras(self, config: CameraConfig, name: str = "") -> list[CameraPlan]:
+        colours = self._candidates(config, config.rgb, depth=False)
+        depths = self._candidates(config, config.depth, depth=True)
+        pairs = _pair(colours, depths)
+        if name:
+            _only([colour for colour, _ in pairs], f"cameras.{name}.rgb")
+        shared = [posixpath.commonpath(pair).strip("/") for pair in pairs]
+        if len(set(shared)) < len(shared):
+            shared = [colour.strip("/") for colour, _ in pairs]
+        return [
+            self._plan(name or each or "camera", config, *pair)
+            for each, pair in zip(shared, pairs, strict=True)
+        ]
+
+    def _candidates(self, config: CameraConfig, given: str, depth: bool) -> list[str]:
+        what, key = ("depth", "camera.depth") if depth else ("colour", "camera.rgb")
+        if given:
+            topic = absolute(given, self._scope)
+            stream = _TRANSPORT.sub("", topic)
+            if stream in self._forms and topic in (stream, *self._forms[stream]):
+                return [stream]
+            cause = f"Nothing is published on {topic}, the configured {what} topic."
+        else:
+            scope = absolute(config.namespace, self._scope).rstrip("/") + "/"
+            found = [each for each in self._forms if each.startswith(scope)]
+            if config.preset == "auto":
+                found = [
+                    each
+                    for each in found
+                    if self._is_depth[each] == depth and not _SIDE_PRODUCT.search(_tail(each))
+                ]
+                cause = f"There is no {what} image topic under {scope}."
+            else:
+                endings = _PRESETS[config.preset][depth]
+                found = [
+                    each for each in found if each.endswith(tuple(f"/{end}" for end in endings))
+                ]
+                cause = f"No topic under {scope} ends in {config.preset}'s {endings[0]}."
+            if found:
+                return found
+        images = ", ".join(topic for forms in self._forms.values() for topic in forms)
+        raise SensorError(
+            f"{cause} Image topics: {images[:1000] or 'none'}.",
+            f"Publish or record the camera's {what} stream, or name it in {key}.",
+            f"no_{what}",
+        )
+
+    def _plan(self, name: str, config: CameraConfig, colour: str, depth: str) -> CameraPlan:
+        colour_info = (
+            absolute(config.camera_info, self._scope) if config.camera_info else self._info(colour)
+        )
+        if not colour_info:
+            spare = [each for each in self._infos if each != self._info(depth)] or self._infos
+            nearest = _best(spare, partial(_shared_parts, colour))
+            related = len(self._infos) == 1 or (
+                len(nearest) == 1
+                and _shared_parts(nearest[0], colour) > _shared_parts(colour, depth)
+            )
+            colour_info = nearest[0] if related else ""
+        depth_info = (
+            absolute(config.depth_info, self._scope) if config.depth_info else self._info(depth)
+        )
+        return CameraPlan(
+            name,
+            config,
+            self._form(colour, config.rgb, config.transport, ["", "/compressed"]),
+            self._form(
+                depth, config.depth, config.transport, ["", "/compressedDepth", "/compressed"]
+            ),
+            colour_info,
+            "" if depth_info == colour_info else depth_info,
+        )
+
+    def _info(self, stream: str) -> str:
+        beside = posixpath.join(posixpath.dirname(stream), "camera_info")
+        names = f"{stream}/camera_info", f"{stream}_camera_info", f"{stream}_info", beside
+        return next((name for name in names if name in self._infos), "")
+
+    def _form(self, stream: str, given: str, transport: str, suffixes: list[str]) -> str:
+        if _TRANSPORT.search(given):
+            return absolute(given, self._scope)
+        wanted = {"auto": suffixes, "raw": suffixes[:1], "compressed": suffixes[1:]}[transport]
+        for suffix in wanted:
+            if stream + suffix in self._forms[stream]:
+                return stream + suffix
+        raise SensorError(
+            f"{stream + wanted[0]} is not published; there is {', '.join(self._forms[stream])}.",
+            "Change camera.transport, or install the image_transport plugins beside the driver.",
+        )
+
+
+def _pair(colours: list[str], depths: list[str]) -> list[tuple[str, str]]:
+    """Give each depth stream its best colour stream, then keep the best depth for each of those."""
+    rivals: dict[str, list[str]] = {}
+    for depth in depths:
+        colour = _only(_best(colours, partial(_colour_merit, depth)), "camera.rgb")
+        rivals.setdefault(colour, []).append(depth)
+    return [
+        (colour, _only(_best(own, partial(_depth_merit, colour)), "camera.depth"))
+        for colour, own in rivals.items()
+    ]
+
+
+def _colour_merit(depth: str, colour: str) -> tuple[int, ...]:
+    tail = _tail(colour)
+    return (
+        _shared_parts(depth, colour),
+        not re.search("gray|grey|mono", tail),
+        bool(re.search("(^|/)(rgb|colou?r)(/|$)", colour)),
+        _preset_rank(colour, depth=False),
+        "left" in tail,  # a stereo pair's depth is seen from the left
+        tail.endswith("raw"),
+    )
+
+
+def _depth_merit(colour: str, depth: str) -> tuple[int, ...]:
+    tail = _tail(depth)
+    aligned = bool(_ALIGNED_NAME.search(tail))
+    return _shared_parts(depth, colour), aligned, _preset_rank(depth, True), tail.endswith("raw")
+
+
+def _only(streams: list[str], key: str) -> str:
+    if len(streams) > 1:
+        raise SensorError(
+            f"Several topics would do equally: {', '.join(streams)}.", f"Name one in {key}."
+        )
+    return streams[0]
+
+
+def _preset_rank(stream: str, depth: bool) -> int:
+    """Higher for a name that some driver lists earlier; lowest for one that none lists."""
+    ranks = (
+        -rank
+        for preset in _PRESETS.values()
+        for rank, ending in enumerate(preset[depth])
+        if stream.endswith(f"/{ending}")
+    )
+    return max(ranks, default=-99)
+
+
+def _best(streams: list[str], merit: Callable[[str], Any]) -> list[str]:
+    top = max(map(merit, streams), default=None)
+    return [each for each in streams if merit(each) == top]
