@@ -62,9 +62,9 @@ def examine_recording(source: Path, config: Config, on_progress: Callable[[float
         report = Report(topics, recording.duration_s, [*recording.problems])
         if fault:
             report.add(fault)
-        if TF not in recording.types.values() and not config.frames.static:
-            report.add(SensorError("The recording has no TF.", "Record /tf and /tf_static too."))
     examine_ingest(report, ingest, elapsed_s)
+    if TF not in recording.types.values() and not ingest.cameras:
+        report.add(SensorError("The recording has no TF.", "Record /tf and /tf_static too."))
     examine_machine(report, config.model)
     return report
 

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 
@@ -5,6 +6,7 @@ import pytest
 from support import DATA, TINY, tiny_config
 
 from onecanvas_ros import Engine
+from onecanvas_ros.cli import main
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
@@ -34,3 +36,17 @@ def engine(tiny_model):
 @pytest.fixture
 def checkpoint_copy(tmp_path):
     return shutil.copytree(TINY, tmp_path / "checkpoint")
+
+
+@pytest.fixture
+def run(capfd):
+    """Runs the command line in this process, and gives its exit status, output and errors."""
+
+    def command(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(each) for each in arguments])
+        return ending.value.code, *capfd.readouterr()
+
+    log = logging.getLogger("onecanvas_ros")
+    yield command
+    log.handlers, log.propagate, log.level = [], True, logging.NOTSET

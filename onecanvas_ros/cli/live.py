@@ -62,7 +62,15 @@ def demo(
     with progress("Playing") as show:
         for answer in run_demo(bag, settings, list(truths), rate, show):
             truth = truths[answer.question]
-            results.append({"question": answer.question, "answer": answer.text, "truth": truth})
+            results.append(
+                {
+                    "question": answer.question,
+                    "answer": answer.text,
+                    "truth": truth,
+                    "frames": answer.frames_used,
+                    "tokens": answer.canvas_tokens,
+                }
+            )
             if not as_json:
                 took_s = answer.canvas_s + answer.prefill_s + answer.decode_s
                 print(f"\nQ: {answer.question}\nA: {answer.text}")

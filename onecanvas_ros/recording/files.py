@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path, PurePath
 
 from ruamel.yaml import YAML, YAMLError
@@ -51,7 +52,17 @@ def list_storage(source: Path) -> Listing:
     names = sorted((name for name in present if _place(name)[0] in runs), key=_place)
     # If none of the listed names is there, the files were renamed rather than lost.
     missing = [name for name in listed if name not in present] if present.keys() & listed else []
-    return Listing([present[name] for name in names], missing, promised)
+    return Listing([present[name] for name in names], missing or _gaps(names), promised)
+
+
+def _gaps(names: list[str]) -> list[str]:
+    """The first file of each gap in the numbering of sorted splits."""
+    gaps = []
+    for before, after in pairwise(names):
+        (run, split), (next_run, next_split) = _place(before), _place(after)
+        if run == next_run and 0 <= split < next_split - 1:
+            gaps.append(f"{run}_{split + 1}{PurePath(before).suffix}")
+    return gaps
 
 
 def _place(name: str) -> tuple[str, int]:

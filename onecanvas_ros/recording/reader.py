@@ -103,7 +103,7 @@ class Recording:
             )
             self._report(f"{file} is truncated; {first_s:.1f} s to {last_s:.1f} s was recovered.")
         if listing.missing:
-            self._report(f"{self.path} lacks {', '.join(listing.missing)}, listed in its metadata.")
+            self._report(f"{self.path} lacks {', '.join(listing.missing)}.")
         if self.counts.total() < listing.promised_messages and not self.problems:
             self._report(
                 f"{self.path} holds {self.counts.total()} messages, but its metadata lists "

@@ -7,8 +7,10 @@ from typing import Any
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from rclpy.task import Future
 
+from onecanvas_ros import limits
 from onecanvas_ros.action import Ask
 from onecanvas_ros.errors import Code
 from onecanvas_ros.msg import Answer
@@ -16,6 +18,9 @@ from onecanvas_ros.ros import conversions
 from onecanvas_ros.ros.inputs import Inputs
 from onecanvas_ros.srv import SpatialQuery
 from onecanvas_ros.worker import Job, Stage, Worker, as_user_error
+
+# With ROS's default depth of 10, DDS would discard part of a burst before it could be told BUSY.
+_DEEP = QoSProfile(depth=limits.BURST_QUERIES)
 
 
 class Queries:
@@ -34,10 +39,20 @@ class Queries:
         self._goals: dict[bytes, Job] = {}
         # In the default group, a query that is awaited would keep every other callback out.
         group = ReentrantCallbackGroup()
-        self._answers = node.create_publisher(Answer, "~/answers", 100)
-        node.create_service(SpatialQuery, "~/query", self._on_request, callback_group=group)
+        self._answers = node.create_publisher(Answer, "~/answers", _DEEP)
+        node.create_service(
+            SpatialQuery, "~/query", self._on_request, callback_group=group, qos_profile=_DEEP
+        )
         self._action = ActionServer(
-            node, Ask, "~/ask", self._on_goal, callback_group=group, cancel_callback=self._on_cancel
+            node,
+            Ask,
+            "~/ask",
+            self._on_goal,
+            callback_group=group,
+            cancel_callback=self._on_cancel,
+            goal_service_qos_profile=_DEEP,
+            result_service_qos_profile=_DEEP,
+            cancel_service_qos_profile=_DEEP,
         )
 
     async def _on_request(self, request: Any, response: Any) -> Any:

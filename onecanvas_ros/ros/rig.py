@@ -17,7 +17,9 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile
 
+from onecanvas_ros import limits
 from onecanvas_ros.errors import OneCanvasError
 from onecanvas_ros.msg import Query
 from onecanvas_ros.ros.inputs import MESSAGE_CLASSES, qos
@@ -58,7 +60,9 @@ class Rig:
         self._executor.add_node(self.node)
         self._publishers: dict[str, Any] = {}
         self._state = self.node.create_client(GetState, f"{self.name}/get_state")
-        self._query = self.node.create_client(SpatialQuery, f"{self.name}/query")
+        self._query = self.node.create_client(
+            SpatialQuery, f"{self.name}/query", qos_profile=QoSProfile(depth=limits.BURST_QUERIES)
+        )
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self._folder = tempfile.TemporaryDirectory(prefix="onecanvas-")
         file = Path(self._folder.name, "settings.yaml")

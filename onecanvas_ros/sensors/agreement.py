@@ -23,9 +23,10 @@ from onecanvas_ros.records import Frame
 
 _GRID_HW = 36, 48
 _LAGS = (1, 2, 4, 8)  # keyframes back; errors of scale show only over the longer baselines
-_MIN_SHARED = 40  # points, below which two views say nothing about each other
+_MIN_SHARED = 25  # points, below which two views say nothing about each other
+_BACKGROUND = 0.65  # share of a view's far depth at which its background begins
 _WINDOW, _MIN_JUDGED = 16, 5  # keyframes
-_DOUBTFUL, _GROSS = 0.85, 0.45  # shares of shared points that agree
+_EXPLAINED, _DOUBTFUL, _GROSS = 0.9, 0.85, 0.45  # shares of shared points that agree
 _CLEAR_GAIN = 0.2  # by which a correction must raise that share to count as the cause
 
 
@@ -37,16 +38,20 @@ class _View:
 
     @cached_property
     def points_m(self) -> np.ndarray:
-        """(N, 3) in the optical frame, leaving out floors and table tops.
+        """(N, 3) in the optical frame: the upright background.
 
-        Those agree under any motion along the ground, right or wrong.
+        Floors and table tops agree under any motion along the ground, right or wrong. The
+        foreground is where people are, and they do not agree under the right motion either.
         """
         points_m = lift_cells(self.cells_m, self.pinhole, _GRID_HW)
         normals = np.cross(
             points_m[4:, 2:-2] - points_m[:-4, 2:-2], points_m[2:-2, 4:] - points_m[2:-2, :-4]
         )
         upward = np.abs(normals @ self.fixed_from_camera[2, :3])
-        return points_m[2:-2, 2:-2][upward < 0.9 * np.linalg.norm(normals, axis=-1)]
+        points_m = points_m[2:-2, 2:-2][upward < 0.9 * np.linalg.norm(normals, axis=-1)]
+        points_m = points_m[np.isfinite(points_m[:, 2])]
+        far_m = np.percentile(points_m[:, 2], 90) if len(points_m) else 0.0
+        return points_m[points_m[:, 2] > _BACKGROUND * far_m]
 
     @cached_property
     def bounds_m(self) -> tuple[np.ndarray, np.ndarray]:
@@ -59,12 +64,12 @@ def _compare(source: _View, target: _View) -> tuple[int, int]:
     """How many of the source's points the target confirms, and how many it sees through."""
     target_from_source = invert(target.fixed_from_camera) @ source.fixed_from_camera
     points_m = transform(target_from_source, source.points_m)
-    points_m = points_m[np.isfinite(points_m[:, 2])]
     u, v = target.pinhole.project(points_m)
     inside = (u >= 0) & (u < _GRID_HW[1]) & (v >= 0) & (v < _GRID_HW[0])
     cells, depth_m = (v[inside].astype(int), u[inside].astype(int)), points_m[inside, 2]
-    # Room for sensor noise, and for odometry that is off by a tenth of the way.
-    slack_m = 0.04 + 0.03 * depth_m + 0.1 * np.linalg.norm(target_from_source[:3, 3])
+    # Room for sensor noise, and for odometry that is off by a tenth of the way. It has no fixed
+    # part, which would favour any suspect that shrinks the scene.
+    slack_m = 0.05 * depth_m + 0.1 * np.minimum(np.linalg.norm(target_from_source[:3, 3]), depth_m)
     known = np.isfinite(target.cells_m[cells])
     seen_through = known & (depth_m < target.bounds_m[0][cells] - slack_m)
     hidden = depth_m > target.bounds_m[1][cells] + slack_m
@@ -133,20 +138,19 @@ _SUSPECTS: list[tuple[Callable[[_View], _View], str, str]] = [
 
 
 class AgreementCheck:
-    """Judges one camera. `fault` is set while disagreement is both gross and lasting."""
+    """Judges one camera. `fault` is set from gross, lasting disagreement until views agree again."""
 
     def __init__(self, camera: str) -> None:
         self.fault: GeometryError | None = None
         self._camera = camera
         self._views: deque[_View] = deque(maxlen=max(_LAGS))
-        self._judged: deque[tuple[float, _View, list[_View]]] = deque(maxlen=_WINDOW)
-        self._unreviewed = 0
+        self._trials: deque[tuple[float | None, _View, list[_View]]] = deque(maxlen=_WINDOW)
+        self._until_review = 0
 
     @property
     def share(self) -> float | None:
-        """The median agreement of recent keyframes; None until enough of them overlap."""
-        scores = [score for score, _, _ in self._judged]
-        return median(scores) if len(scores) >= _MIN_JUDGED else None
+        """The median agreement of recent keyframes; None unless enough of them overlap."""
+        return _verdict([score for score, _, _ in self._trials], _MIN_JUDGED)
 
     def add(self, frame: Frame) -> None:
         height, width = frame.rgb.shape[:2]
@@ -160,38 +164,49 @@ class AgreementCheck:
             if max(separation(each.fixed_from_camera, view.fixed_from_camera)) > 0.25
         ]
         self._views.append(view)
-        score = _score(view, others)
-        if score is None:
+        if not others:
             return
-        self._judged.append((score, view, others))
-        self._unreviewed -= 1
+        self._trials.append((_score(view, others), view, others))
+        self._until_review -= 1
         share = self.share
-        if share is None or share >= _DOUBTFUL:
+        if share is not None and share >= _DOUBTFUL:
             self.fault = None
-        elif self._unreviewed <= 0:
-            self._unreviewed = 4  # trying every suspect is too slow for each keyframe
-            self.fault = self._diagnose(share)
+        elif self._until_review <= 0 and (share is not None or len(self._trials) == _WINDOW):
+            self._until_review = 4  # trying every suspect is too slow for each keyframe
+            self.fault = self._diagnose(share) or self.fault
 
-    def _diagnose(self, share: float) -> GeometryError | None:
-        best, cause, remedy = max(
-            (self._share_after(undo), cause, remedy) for undo, cause, remedy in _SUSPECTS
-        )
-        if best < max(share + _CLEAR_GAIN, _DOUBTFUL - 0.1):
+    def _diagnose(self, share: float | None) -> GeometryError | None:
+        tried = [(self._share_after(undo), cause, remedy) for undo, cause, remedy in _SUSPECTS]
+        judged = [each for each in tried if each[0] is not None]
+        best, cause, remedy = max(judged, default=(0.0, "", ""))
+        if share is None:
+            # Views that never overlap prove nothing, unless one correction alone makes them fit:
+            # a bare wall fits at every scale.
+            shares = sorted(each[0] or 0.0 for each in judged)
+            if len(shares) < 2 or shares[-1] < max(_EXPLAINED, shares[-2] + _CLEAR_GAIN):
+                return None
+        elif (best or 0.0) < max(_EXPLAINED, share + _CLEAR_GAIN):
             if share >= _GROSS:
                 return None
             cause = "the camera's mounting in TF, the odometry or the images' stamps are wrong"
             remedy = "View the depth cloud in RViz, in the fixed frame, while the robot moves."
+        finding = (
+            "never overlap" if share is None else f"agree on only {share:.0%} of shared surfaces"
+        )
         return GeometryError(
-            f"Overlapping frames of the camera {self._camera!r} agree on only {share:.0%} of the "
-            f"surfaces they share. Most likely {cause}.",
+            f"The frames of the camera {self._camera!r} {finding}. Most likely {cause}.",
             f"{remedy} To answer regardless, set memory.check_geometry=false.",
         )
 
-    def _share_after(self, undo: Callable[[_View], _View]) -> float:
-        sample = list(self._judged)[:: max(len(self._judged) // _MIN_JUDGED, 1)]
+    def _share_after(self, undo: Callable[[_View], _View]) -> float | None:
+        sample = list(self._trials)[:: max(len(self._trials) // 8, 1)]
         undone = {each: undo(each) for _, view, others in sample for each in (view, *others)}
         scores = [
             _score(undone[view], [undone[each] for each in others]) for _, view, others in sample
         ]
-        known = [score for score in scores if score is not None]
-        return median(known) if 2 * len(known) > len(scores) else 0.0
+        return _verdict(scores, 3)
+
+
+def _verdict(scores: list[float | None], needed: int) -> float | None:
+    known = [score for score in scores if score is not None]
+    return median(known) if len(known) >= needed else None

@@ -117,7 +117,7 @@ class Assembly:
         depth_m *= self._plan.config.depth_scale
         self._check_range(depth_m)
         lens = self._colour_lens(rgb)
-        frame = Frame(
+        return Frame(
             warping.undistort_colour(rgb, lens),
             self._aligned(depth_m, lens, colour_from_depth),
             lens.pinhole,
@@ -125,7 +125,9 @@ class Assembly:
             colour.stamp_ns,
             self._plan.name,
         )
-        self._turns = warping.upright_turns(fixed_from_camera, self._turns)
+
+    def upright(self, frame: Frame) -> Frame:
+        self._turns = warping.upright_turns(frame.fixed_from_camera, self._turns)
         return warping.turned(frame, self._turns)
 
     def _check_range(self, depth_m: np.ndarray) -> None:

@@ -22,7 +22,8 @@ from onecanvas_ros.sensors.topics import CameraPlan
 
 @dataclass(frozen=True)
 class Sighting:
-    frame: Frame
+    frame: Frame  # upright
+    as_mounted: Frame
     moved: bool  # from a new viewpoint, rather than that of the camera's newest keyframe
     changed: bool  # showing something that the newest keyframe does not
 
@@ -39,7 +40,7 @@ class CameraFeed:
         self._config = config
         self._poses = poses
         self._assembly = Assembly(plan, poses, notice)
-        self._pairing = Pairing(config.sync, plan.depth)
+        self.pairing = Pairing(config.sync, plan.depth)
         self._gate = Gate(config.memory)
         self._colours: deque[Arrival] = deque()
         self._pairs: deque[tuple[Arrival, Arrival]] = deque()
@@ -73,7 +74,7 @@ class CameraFeed:
             return None
         if packet.topic == self.plan.rgb:
             return arrival
-        self._pairing.add_depth(arrival)
+        self.pairing.add_depth(arrival)
         return None
 
     def enqueue(self, colour: Arrival) -> None:
@@ -99,7 +100,7 @@ class CameraFeed:
 
         while self._colours:
             colour = self._colours[0]
-            if not self._pairing.is_decided(colour) and may_wait(colour, len(self._colours)):
+            if not self.pairing.is_decided(colour) and may_wait(colour, len(self._colours)):
                 break
             self._pair(self._colours.popleft(), now_s)
 
@@ -125,7 +126,7 @@ class CameraFeed:
 
     def _pair(self, colour: Arrival, now_s: float) -> None:
         try:
-            depth = self._pairing.match(colour)
+            depth = self.pairing.match(colour)
         except SensorError as error:
             self.tally.drop(error, now_s)
             return
@@ -160,4 +161,6 @@ class CameraFeed:
             self.encodings = f"{encoding_of(colour.packet)}, {encoding_of(depth.packet)}"
         changed = self._gate.admit(frame, verdict, fixed_from_camera)
         self.tally.count_decoded(changed, float(np.isfinite(frame.depth_m[::4, ::4]).mean()))
-        return Sighting(frame, moved=verdict is Verdict.NEW_VIEWPOINT, changed=changed)
+        return Sighting(
+            self._assembly.upright(frame), frame, verdict is Verdict.NEW_VIEWPOINT, changed
+        )

@@ -17,10 +17,10 @@ from onecanvas_ros.sensors.rvl import decode_rvl
 
 # ROS names a Bayer pattern from its first pixel, and OpenCV from the pixel diagonally next.
 _BAYER = {
-    "bayer_rggb": cv2.COLOR_BayerBG2RGB,
-    "bayer_bggr": cv2.COLOR_BayerRG2RGB,
-    "bayer_gbrg": cv2.COLOR_BayerGR2RGB,
-    "bayer_grbg": cv2.COLOR_BayerGB2RGB,
+    "bayer_rggb": cv2.COLOR_BayerBG2RGB_EA,
+    "bayer_bggr": cv2.COLOR_BayerRG2RGB_EA,
+    "bayer_gbrg": cv2.COLOR_BayerGR2RGB_EA,
+    "bayer_grbg": cv2.COLOR_BayerGB2RGB_EA,
 }
 _FAMILIES = {
     "rgb": (3, None),

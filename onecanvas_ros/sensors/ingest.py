@@ -175,7 +175,9 @@ class Ingest:
             )
             self.rewinds += 1
             self.clear()
-            self.poses.buffer.forget_later_than(colour.stamp_ns + back_ns // 2)
+            # Other topics may be on either timeline by now; what is on the new one stays.
+            for holder in (self.poses.buffer, *(each.pairing for each in self.cameras.values())):
+                holder.forget_later_than(colour.stamp_ns + back_ns // 2)
 
     def _remember(self, sighting: Sighting) -> None:
         frame = sighting.frame
@@ -187,6 +189,6 @@ class Ingest:
         if sighting.moved and self.config.memory.check_geometry:
             check = self.checks.setdefault(frame.camera, AgreementCheck(frame.camera))
             was_sound = check.fault is None
-            check.add(frame)
+            check.add(sighting.as_mounted)
             if check.fault and was_sound:
                 _log.warning("%s", check.fault)

@@ -34,6 +34,10 @@ class Pairing:
             self._depths.clear()
         self._depths.append(depth)
 
+    def forget_later_than(self, stamp_ns: int) -> None:
+        if self._depths and self._depths[-1].stamp_ns > stamp_ns:
+            self._depths.clear()
+
     def is_decided(self, colour: Arrival) -> bool:
         """Whether no later depth image could be nearer."""
         return bool(self._depths) and self._depths[-1].stamp_ns >= colour.stamp_ns

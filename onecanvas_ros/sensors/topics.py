@@ -237,7 +237,7 @@ def _colour_merit(depth: str, colour: str) -> tuple[int, ...]:
     tail = _tail(colour)
     return (
         _shared_parts(depth, colour),
-        not re.search("gray|grey|mono", tail),
+        not re.search("gray|grey|mono", colour),
         bool(re.search("(^|/)(rgb|colou?r)(/|$)", colour)),
         _preset_rank(colour, depth=False),
         "left" in tail,  # a stereo pair's depth is seen from the left
@@ -260,9 +260,9 @@ def _only(streams: list[str], key: str) -> str:
 
 
 def _preset_rank(stream: str, depth: bool) -> int:
-    """Higher for a name that some driver lists earlier; lowest for one that none lists."""
+    """Higher for a name that some driver lists earlier; a bare "image" says little."""
     ranks = (
-        -rank
+        -rank if "/" in ending else -9
         for preset in _PRESETS.values()
         for rank, ending in enumerate(preset[depth])
         if stream.endswith(f"/{ending}")
