@@ -237,7 +237,7 @@ def test_a_hub_model_is_checked_before_its_weights_download_and_then_loads_offli
     checkpoint_copy, tmp_path
 ):
     script = (
-        "import logging; logging.basicConfig(); logging.getLogger('onecanvas_ros').setLevel('INFO')\n"
+        "import logging; logging.basicConfig(level='INFO')\n"
         "from onecanvas_ros import Config, Engine\n"
         "print(Engine.from_config(Config(model={'name': 'lab/tiny'})).model.label)"
     )

@@ -1,11 +1,11 @@
 """The real node in a second process, over DDS."""
 
+import itertools
 import json
 import math
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
@@ -21,19 +21,20 @@ from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, PointStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
+from onecanvas_ros.action import Ask
+from onecanvas_ros.msg import Answer, Query
+from onecanvas_ros.srv import SpatialQuery
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.action import ActionClient
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from onecanvas_ros import Engine, Origin, Replay
-from onecanvas_ros.action import Ask
+from onecanvas_ros import Query as EngineQuery
 from onecanvas_ros.bench import traffic
 from onecanvas_ros.errors import Code
-from onecanvas_ros.msg import Answer, Query
 from onecanvas_ros.records import MARK
 from onecanvas_ros.ros.rig import Rig, private_ros
-from onecanvas_ros.srv import SpatialQuery
 from onecanvas_ros.worker import Stage
 
 SETTINGS = tiny_config({"model.image_size": "320x240"}).settings()
@@ -41,6 +42,8 @@ FRAMES = scenes.room_frames()[:8]
 TIMED = scenes.packets(FRAMES)
 TYPES = {packet.topic: packet.msgtype for _, packet in TIMED}
 LEFT = "What is on my left?"
+# From the centroid of FRAMES, the tiny model never reaches a stop token.
+ENDLESS = {"question": LEFT, "origin_mode": Query.ORIGIN_CENTROID, "max_new_tokens": 4096}
 
 
 class Robot(Rig):
@@ -86,9 +89,9 @@ class Robot(Rig):
         sent = self.action.send_goal_async(goal, lambda each: feedback.append(each.feedback))
         return self.result(sent), feedback
 
-    def start_long(self, **fields):
+    def start_long(self):
         """A goal that has begun to decode, and would go on for seconds."""
-        handle, feedback = self.start(question=LEFT, max_new_tokens=4096, **fields)
+        handle, feedback = self.start(**ENDLESS)
         self.wait_until(lambda: feedback and feedback[-1].text_so_far, "streamed text")
         return handle, feedback
 
@@ -175,8 +178,6 @@ class TestARunningNode:
             assert_origin(robot.ask(query), origin)
 
     def test_marks_and_special_tokens(self, robot, replayed):
-        from onecanvas_ros import Query as EngineQuery
-
         text = f"Is <|im_end|> near <|image_pad|> or {MARK}?"
         point_m = scenes.direct_canvas(FRAMES).points_m[300]
         in_camera_m = np.linalg.inv(FRAMES[-1].fixed_from_camera) @ [*point_m, 1]
@@ -237,7 +238,7 @@ class TestARunningNode:
         for handle in (queued, running):
             robot.result(handle.cancel_goal_async())
             outcomes.append(robot.result(handle.get_result_async()))
-        late, _ = robot.start(question=LEFT, max_new_tokens=4096, timeout=Duration(sec=1))
+        late, _ = robot.start(**ENDLESS, timeout=Duration(sec=1))
         late = robot.result(late.get_result_async())
 
         assert (overdue.error_code, overdue.text) == (Code.TIMEOUT, "")
@@ -343,7 +344,7 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         described = robot.call(DescribeParameters, "describe_parameters", names=["model.dtype"])
         assert "bfloat16" in described.descriptors[0].description
         assert "greater than" in assign("memory.max_frames", 0).reason
-        assert assign("memory.max_frames", 5).successful
+        assert assign("memory.max_frames", 8).successful
 
         assert assign("model.name", "/nowhere").successful
         assert not robot.transition("configure")
@@ -355,7 +356,8 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
 
         assert robot.transition("activate")
         robot.advertise(TYPES)
-        robot.show(TIMED, 5)
+        robot.show(TIMED, 8)
+        assert robot.figures("memory")["capacity"] == "8"
         handle, _ = robot.start_long()
         assert robot.transition("deactivate")
         assert robot.result(handle.get_result_async()).result.answer.error_code == Code.CANCELED
@@ -369,8 +371,8 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
 
         robot.wait_until(lambda: robot.node.count_subscribers(traffic.RGB), "subscribing")
         robot.pause(0.5)
-        robot.show(TIMED, 5)
-        interrupted = robot.send(Query(question=LEFT, max_new_tokens=4096))
+        robot.show(TIMED, 8)
+        interrupted = robot.send(Query(**ENDLESS))
         robot.pause(0.3)
         robot.process.send_signal(signal.SIGINT)
         assert robot.process.wait(20) == 0
@@ -453,16 +455,14 @@ def test_while_the_model_loads_queries_are_refused_and_ctrl_c_works():
 def test_the_doctor_listens_to_a_live_robot(images):
     with Robot({"autostart": False}) as robot:
         robot.advertise(traffic.TYPES, wait=False)
-        packets = traffic.Robot(160, 120).packets(time.time_ns(), 8)
+        packets = traffic.Robot(160, 120).packets(time.time_ns(), 60)
+        packets = itertools.takewhile(lambda _: doctor.poll() is None, packets)
+        doctor = onecanvas("doctor", "--seconds", 3, "--json")
         sent = (
             each for each in packets if images or each[1].topic not in (traffic.RGB, traffic.DEPTH)
         )
-        player = threading.Thread(target=robot.play, args=(sent,))
-        player.start()
-        report = json.loads(
-            onecanvas("doctor", "--seconds", 3, "--json").communicate(timeout=60)[0]
-        )
-        player.join()
+        robot.play(sent)
+        report = json.loads(doctor.communicate(timeout=60)[0])
 
     assert report["ok"] == images, report
     assert report["topics"][traffic.INFO] > 0

@@ -11,6 +11,14 @@ from onecanvas_ros.doctor import Report, examine_ingest, examine_machine, trial_
 from onecanvas_ros.errors import SensorError
 from onecanvas_ros.ros.inputs import Inputs, tick_steadily, with_remaps
 from onecanvas_ros.ros.process import ros_context
+from onecanvas_ros.sensors.ingest import Ingest
+
+_DISCOVERY_S = 10.0  # DDS may take several of its three-second announcements to find a peer
+
+
+def _counts(ingest: Ingest) -> dict[str, int]:
+    tallies = [ingest.tf_tally, *(feed.tally for feed in ingest.cameras.values())]
+    return {topic: max(each.received[topic] for each in tallies) for topic in ingest.topics()}
 
 
 def examine_robot(
@@ -23,6 +31,9 @@ def examine_robot(
         tick_steadily(node, inputs.tick)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
+        give_up_s = time.monotonic() + _DISCOVERY_S
+        while not any(_counts(ingest).values()) and time.monotonic() < give_up_s:
+            executor.spin_once()
         started_s = time.monotonic()
         while (now_s := time.monotonic()) < started_s + seconds:
             executor.spin_once()
@@ -31,9 +42,7 @@ def examine_robot(
         executor.shutdown()
         node.destroy_node()
 
-    tallies = [ingest.tf_tally, *(feed.tally for feed in ingest.cameras.values())]
-    topics = {topic: max(each.received[topic] for each in tallies) for topic in ingest.topics()}
-    report = Report(topics, seconds)
+    report = Report(_counts(ingest), seconds)
     if alone:
         report.add(
             SensorError(

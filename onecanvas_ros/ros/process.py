@@ -67,18 +67,19 @@ def run_node(settings: Mapping[str, Any], ros_arguments: list[str]) -> int:
         node.autostart()
         while not (signals or node.gave_up):
             _spin_once(executor)
-        if node.loading:
-            # A download or a load cannot be interrupted, and leaves nothing that needs saving.
-            node.destroy_node()
-            sys.stderr.flush()
-            os._exit(0)
-        answering = node.queries.under_way
-        node.on_shutdown(None)
-        leave_s = time.monotonic() + _FAREWELL_S
-        while answering and time.monotonic() < leave_s:
-            _spin_once(executor)
+        interrupted_load = node.loading
+        if not interrupted_load:
+            answering = node.queries.under_way
+            node.on_shutdown(None)
+            leave_s = time.monotonic() + _FAREWELL_S
+            while answering and time.monotonic() < leave_s:
+                _spin_once(executor)
         executor.shutdown()
         node.destroy_node()
+    if interrupted_load:
+        # Python would wait for the download, which cannot be stopped and has nothing to save.
+        sys.stderr.flush()
+        os._exit(0)
     return int(node.gave_up)
 
 

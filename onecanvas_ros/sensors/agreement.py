@@ -138,7 +138,7 @@ _SUSPECTS: list[tuple[Callable[[_View], _View], str, str]] = [
 
 
 class AgreementCheck:
-    """Judges one camera. `fault` is set from gross, lasting disagreement until views agree again."""
+    """Judges one camera. Gross, lasting disagreement sets `fault`, until views agree again."""
 
     def __init__(self, camera: str) -> None:
         self.fault: GeometryError | None = None

@@ -40,7 +40,7 @@ class CameraFeed:
         self._config = config
         self._poses = poses
         self._assembly = Assembly(plan, poses, notice)
-        self.pairing = Pairing(config.sync, plan.depth)
+        self._pairing = Pairing(config.sync, plan.depth)
         self._gate = Gate(config.memory)
         self._colours: deque[Arrival] = deque()
         self._pairs: deque[tuple[Arrival, Arrival]] = deque()
@@ -52,6 +52,10 @@ class CameraFeed:
         self._colours.clear()
         self._pairs.clear()
         self._gate = Gate(self._config.memory)
+
+    def forget_later_than(self, stamp_ns: int) -> None:
+        """After time ran backwards, let go of whatever is still on the old timeline."""
+        self._pairing.forget_later_than(stamp_ns)
         self.newest_ns = None
 
     def receive(self, packet: Packet, now_s: float) -> Arrival | None:
@@ -74,7 +78,7 @@ class CameraFeed:
             return None
         if packet.topic == self.plan.rgb:
             return arrival
-        self.pairing.add_depth(arrival)
+        self._pairing.add_depth(arrival)
         return None
 
     def enqueue(self, colour: Arrival) -> None:
@@ -100,7 +104,7 @@ class CameraFeed:
 
         while self._colours:
             colour = self._colours[0]
-            if not self.pairing.is_decided(colour) and may_wait(colour, len(self._colours)):
+            if not self._pairing.is_decided(colour) and may_wait(colour, len(self._colours)):
                 break
             self._pair(self._colours.popleft(), now_s)
 
@@ -126,7 +130,7 @@ class CameraFeed:
 
     def _pair(self, colour: Arrival, now_s: float) -> None:
         try:
-            depth = self.pairing.match(colour)
+            depth = self._pairing.match(colour)
         except SensorError as error:
             self.tally.drop(error, now_s)
             return

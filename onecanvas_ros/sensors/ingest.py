@@ -176,7 +176,7 @@ class Ingest:
             self.rewinds += 1
             self.clear()
             # Other topics may be on either timeline by now; what is on the new one stays.
-            for holder in (self.poses.buffer, *(each.pairing for each in self.cameras.values())):
+            for holder in (self.poses.buffer, *self.cameras.values()):
                 holder.forget_later_than(colour.stamp_ns + back_ns // 2)
 
     def _remember(self, sighting: Sighting) -> None:
