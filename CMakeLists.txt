@@ -6,7 +6,8 @@ foreach(package ament_cmake rosidl_default_generators builtin_interfaces geometr
 endforeach()
 
 rosidl_generate_interfaces(${PROJECT_NAME}
-  msg/Query.msg msg/Answer.msg srv/SpatialQuery.srv action/Ask.action
+  msg/Query.msg msg/Answer.msg action/Ask.action
+  srv/SpatialQuery.srv srv/SaveMemory.srv srv/LoadMemory.srv
   DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
 # Plain files, because ament_python_install_package collides with the targets that rosidl makes

@@ -11,10 +11,8 @@ $(READY): setup.py package.xml CMakeLists.txt .ci/setup $(wildcard msg/* srv/* a
 	@.ci/setup
 	@touch $@
 
-demo:
-	@test -n "$$BAG" || { echo "The demo needs a recording with colour, depth and TF: make demo BAG=path/to/bag" >&2; exit 2; }
-	@$(MAKE) --no-print-directory --silent setup
-	@$(BIN)/onecanvas demo --bag "$$BAG" $${MODEL:+--model "$$MODEL"}
+demo: $(READY)
+	@$(BIN)/onecanvas demo $${BAG:+--bag "$$BAG"} $${MODEL:+--model "$$MODEL"}
 
 test: $(READY)
 	$(BIN)/ruff check

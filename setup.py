@@ -28,6 +28,7 @@ setup(
     install_requires=[
         "accelerate>=1.10",
         "backports.zstd; python_version < '3.14'",
+        "embreex>=4.4; platform_machine == 'x86_64'",
         "huggingface_hub>=1.5",
         "numpy>=1.25",
         "opencv-python-headless>=4.8",

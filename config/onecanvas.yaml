@@ -44,6 +44,10 @@
       lens: "auto"
       # [fx, fy, cx, cy] of the colour image as delivered, in place of CameraInfo.
       # intrinsics: []
+      # TF frame of depth, in place of its header's.
+      depth_frame: ""
+      # Depth from here on is unknown, as for a range limit. (over 0)
+      max_depth_m: 50.0
       # Multiplies depth, for a driver that sends neither integer millimetres nor float metres.
       # (over 0)
       depth_scale: 1.0
@@ -63,6 +67,8 @@
       # Longest silence in TF to interpolate across, and the greatest age of the robot's pose at a
       # query. (over 0)
       max_gap_s: 1.0
+      # Odometry that moves much faster than this has jumped. (over 0)
+      max_speed_m_s: 10.0
 
     sync:
       # Largest difference between the stamps of a colour image and its depth. (at least 0, at
@@ -72,13 +78,24 @@
       wait_s: 1.0
 
     memory:
-      # rolling keeps the newest keyframes, with all their tokens. One of: rolling.
-      policy: "rolling"
-      # Keyframes kept. Training used 32. (at least 1, at most 256)
+      # coverage stores many keyframes and shows a query those that best cover its surroundings.
+      # rolling keeps the newest max_frames, moving or not, and drops no token. One of: coverage,
+      # rolling.
+      policy: "coverage"
+      # Keyframes shown to a query. Training used 32. (at least 1, at most 256)
       max_frames: 32
+      # Room for stored keyframes, their features included. (over 0)
+      budget_mb: 1000.0
+      # Most keyframes stored, which bounds the time to choose among them. (at least 1, at most
+      # 4096)
+      max_stored: 256
+      # Where ~/save, ~/load and autosave go by default.
+      file: ""
+      # The node saves a changed memory this often, and on stopping; 0 never does. (at least 0)
+      autosave_s: 0.0
       # Least time between a camera's keyframes. (at least 0, at most 3600)
       min_interval_s: 0.5
-      # Camera travel that makes a new keyframe; 0 makes one at every interval. (at least 0)
+      # Camera travel that makes a new keyframe. (at least 0)
       min_move_m: 0.15
       # Camera rotation that makes a new keyframe. (at least 0)
       min_turn_rad: 0.15

@@ -12,7 +12,7 @@ import numpy as np
 
 from onecanvas_ros import limits
 from onecanvas_ros.errors import InvalidQueryError, NoFramesError, OutOfMemoryError
-from onecanvas_ros.geometry import FARTHEST_M, NEAREST_M, transform
+from onecanvas_ros.geometry import FARTHEST_M, NEAREST_M
 from onecanvas_ros.records import Keyframe, Layout, Origin, PixelMark
 
 
@@ -51,9 +51,7 @@ def offsets_from(origin: Origin, points_m: np.ndarray) -> np.ndarray:
 
 def build_canvas(keyframes: tuple[Keyframe, ...], origin: Origin, layout: Layout) -> Canvas:
     """Every cell with depth becomes a token; nothing is merged or tested for occlusion."""
-    points = [
-        transform(each.fixed_from_camera, each.points_camera_m.reshape(-1, 3)) for each in keyframes
-    ]
+    points = [each.points_m for each in keyframes]
     cells = [np.flatnonzero(np.isfinite(each).all(axis=1)) for each in points]
     frame_index = np.repeat(np.arange(len(keyframes)), [len(each) for each in cells])
     if not len(frame_index):
@@ -115,7 +113,7 @@ def _token_at_pixel(canvas: Canvas, mark: PixelMark) -> int:
         )
     keyframe = canvas.keyframes[mark.frame]
     grid_hw = np.array(keyframe.points_camera_m.shape[:2])
-    cell = np.floor(np.array([mark.row, mark.column]) * grid_hw / keyframe.source_hw)
+    cell = np.floor(np.array([mark.row, mark.column]) * grid_hw / keyframe.photo.source_hw)
     cells = np.column_stack(np.divmod(canvas.cell_index[tokens], grid_hw[1]))
     steps = np.abs(cells - cell.clip(0, grid_hw - 1)).max(axis=1)
     return int(tokens[steps.argmin()])

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from onecanvas_ros.config import Config, ModelConfig
-from onecanvas_ros.errors import OneCanvasError, SensorError
-from onecanvas_ros.memory import Memory
+from onecanvas_ros.errors import OneCanvasError, RecordingError, SensorError
+from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.hub import is_folder
 from onecanvas_ros.recording import Recording
@@ -33,11 +33,10 @@ class Report:
 
     def add(self, problem: OneCanvasError) -> None:
         """Add a problem, unless one with the same remedy already stands for it."""
-        if isinstance(problem, SensorError) and problem.remedy in (
-            each.remedy for each in self.problems
+        if isinstance(problem, RecordingError) or all(
+            each.remedy != problem.remedy for each in self.problems
         ):
-            return
-        self.problems.append(problem)
+            self.problems.append(problem)
 
 
 def trial_ingest(config: Config) -> Ingest:
@@ -47,6 +46,13 @@ def trial_ingest(config: Config) -> Ingest:
 
 def examine_recording(source: Path, config: Config, on_progress: Callable[[float], None]) -> Report:
     """Read every message, and put the cameras' through ingest."""
+    if archive.is_saved_memory(source):
+        keyframes, _ = archive.read(source, trial_ingest(config).memory)
+        report = Report(
+            {}, 0.0, notes=[f"This is a whole saved memory of {len(keyframes)} frames."]
+        )
+        examine_machine(report, config.model)
+        return report
     ingest, counted = trial_ingest(config), Counter[str]()
     fault = None  # the last one, even if the frames agree again later
     with Recording(source) as recording:
@@ -72,7 +78,7 @@ def examine_recording(source: Path, config: Config, on_progress: Callable[[float
 def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     for problem in ingest.problems(now_s):
         report.add(problem)
-    if (fault := ingest.geometry_fault()) and fault not in report.problems:
+    if fault := ingest.geometry_fault():
         report.add(fault)
     for name, feed in ingest.cameras.items():
         report.cameras[name] = camera_figures(feed, ingest.agreement(name))
@@ -80,11 +86,10 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
             outage_s = feed.tally.outage_s[reason]
             cause = f"{feed.tally.drops[reason]} frames were dropped as {reason}: {error.cause}"
             if outage_s > _TOLERATED_OUTAGE * report.seconds:
-                report.add(SensorError(f"For {outage_s:.0f} s in all, {cause}", error.remedy))
+                lasting = SensorError(f"For {outage_s:.0f} s in all, {cause}", error.remedy)
+                report.add(ingest.addressed(lasting, name))
             elif feed.tally.kept:
                 report.notes.append(cause)
-        if feed.tally.kept and ingest.agreement(name) is None:
-            report.notes.append(f"The geometry of {name!r} is unchecked: too few views overlap.")
     if ingest.memory.keyframes:
         try:
             origin = ingest.robot_origin(ingest.newest_ns(), now_s)
@@ -97,9 +102,19 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
             report.add(error)
     elif not report.problems:
         report.add(SensorError("No frame was accepted.", "Check for longer, with the camera on."))
+    if ingest.jumps:
+        jumped = SensorError(
+            f"Odometry jumped {ingest.jumps} times, and each jump clears the memory.",
+            "Check that only one node publishes it, or raise frames.max_speed_m_s.",
+        )
+        report.add(jumped)
     if ingest.rewinds:
         report.notes.append(f"Time ran backwards {ingest.rewinds} times, which clears the memory.")
-    report.notes += [*ingest.notices, *map(str, ingest.tf_tally.errors.values())]
+    report.notes += [
+        *ingest.geometry_doubts(),
+        *ingest.notices,
+        *map(str, ingest.tf_tally.errors.values()),
+    ]
 
 
 def examine_machine(report: Report, config: ModelConfig) -> None:

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from onecanvas_ros.canvas import Canvas, build_canvas, marked_token
 from onecanvas_ros.config import Config
 from onecanvas_ros.errors import CanceledError, DeadlineError, OneCanvasError, OutOfMemoryError
-from onecanvas_ros.memory import Memory
+from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.loading import load_model
 from onecanvas_ros.model.vlm import CanvasModel, plain_memory_errors
@@ -42,12 +43,21 @@ class Engine:
     def observe(self, frame: Frame) -> None:
         """Remember and encode a frame. Every frame given is taken: there is no gate here."""
         self.memory.observe(frame)
-        while self.encode_next():
-            pass
+        self.encode_next()
 
     def clear(self) -> None:
         self.memory.clear()
         self.model.drop_cache()
+
+    def save(self, path: str | Path) -> None:
+        """Write the remembered images, depth and poses to one file, which any model can load."""
+        archive.save(self.memory.keyframes, Path(path).expanduser(), archive.Place())
+
+    def load(self, path: str | Path, fixed_from_saved: np.ndarray | None = None) -> None:
+        """Add a saved memory, by default unmoved. Its frames are encoded when first needed."""
+        keyframes, _ = archive.read(Path(path).expanduser(), self.memory)
+        pose = np.eye(4) if fixed_from_saved is None else fixed_from_saved
+        self.memory.restore(archive.placed(keyframes, pose))
 
     def ask(
         self,

@@ -47,6 +47,10 @@ class RecordingError(OneCanvasError):
     """A recording cannot be read, wholly or in part."""
 
 
+class StorageError(OneCanvasError):
+    """A memory cannot be saved or loaded."""
+
+
 class SensorError(OneCanvasError):
     """Sensor input is absent or unusable. Dropped frames are counted under `reason`."""
 

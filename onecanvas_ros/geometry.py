@@ -106,6 +106,11 @@ def body_heading(fixed_from_body: np.ndarray) -> float:
     return math.atan2(fixed_from_body[1, 0], fixed_from_body[0, 0])
 
 
+def level_pose(position_m: Sequence[float], yaw_rad: float) -> tuple[float, ...]:
+    """(x, y, z, qx, qy, qz, qw) of a frame with z up."""
+    return *position_m, 0.0, 0.0, math.sin(yaw_rad / 2), math.cos(yaw_rad / 2)
+
+
 def is_valid_pose(xyz_xyzw: Sequence[float]) -> bool:
     """Whether seven numbers are a finite position and a roughly unit quaternion."""
     return math.isfinite(sum(xyz_xyzw)) and abs(math.hypot(*xyz_xyzw[3:]) - 1) < 0.05

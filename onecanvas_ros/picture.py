@@ -17,9 +17,9 @@ def token_patches(canvas: Canvas) -> list[np.ndarray]:
     for frame, cell in zip(canvas.frame_index, canvas.cell_index, strict=True):
         keyframe = canvas.keyframes[frame]
         columns = keyframe.points_camera_m.shape[1]
-        side = keyframe.image.shape[1] // columns
+        side = keyframe.photo.image.shape[1] // columns
         top, left = (side * each for each in divmod(int(cell), columns))
-        patches.append(keyframe.image[top : top + side, left : left + side])
+        patches.append(keyframe.photo.image[top : top + side, left : left + side])
     return patches
 
 
@@ -46,7 +46,7 @@ def panorama(canvas: Canvas) -> np.ndarray:
     for token in np.argsort(-ranges_m):
         keyframe = canvas.keyframes[canvas.frame_index[token]]
         depth_m = keyframe.points_camera_m[..., 2]
-        cell_rad = keyframe.source_hw[1] / depth_m.shape[1] / keyframe.intrinsics.fx
+        cell_rad = keyframe.photo.source_hw[1] / depth_m.shape[1] / keyframe.photo.intrinsics.fx
         side_m = cell_rad * depth_m.flat[canvas.cell_index[token]]
         side = int(np.clip(side_m / max(ranges_m[token], 0.01) * px_per_rad, 3, 64))
         left = int(_WIDTH / 2 + canvas.longitude_rad[token] * px_per_rad - side / 2)

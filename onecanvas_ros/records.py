@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from onecanvas_ros import limits
 from onecanvas_ros.errors import InvalidQueryError, SensorError
-from onecanvas_ros.geometry import Pinhole
+from onecanvas_ros.geometry import Pinhole, transform
 
 MARK = "<|object_ref_start|>"
 
@@ -56,7 +57,7 @@ class Frame:
             rgb=_checked_rgb(np.asarray(rgb)),
             depth_m=_checked_depth(np.asarray(depth_m)),
             intrinsics=_checked_intrinsics(intrinsics),
-            fixed_from_camera=_checked_pose(np.array(fixed_from_camera, dtype=float)),
+            fixed_from_camera=checked_pose(np.array(fixed_from_camera, dtype=float)),
             stamp_ns=int(stamp_ns),
             camera=camera,
         )
@@ -91,7 +92,7 @@ def _checked_intrinsics(given: Pinhole | np.ndarray | Sequence[float]) -> Pinhol
     return Pinhole.from_matrix(values)
 
 
-def _checked_pose(pose: np.ndarray) -> np.ndarray:
+def checked_pose(pose: np.ndarray, name: str = "fixed_from_camera") -> np.ndarray:
     if pose.shape == (4, 4):
         if not np.isfinite(pose).all():
             return np.full((4, 4), np.nan)
@@ -100,9 +101,31 @@ def _checked_pose(pose: np.ndarray) -> np.ndarray:
         if orthonormal and np.linalg.det(rotation) > 0 and np.allclose(pose[3], (0, 0, 0, 1)):
             return pose
     raise SensorError(
-        f"fixed_from_camera is not a rigid 4x4 transform: {pose.round(3).tolist()}.",
+        f"{name} is not a rigid 4x4 transform: {pose.round(3).tolist()}.",
         "Give a rotation with the position in the last column, and (0, 0, 0, 1) as the last row.",
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A keyframe's pixels, which stay the same when it is moved or loses tokens.
+
+    Attributes:
+        image: uint8 RGB at the size that the vision tower takes.
+        jpeg: the frame's own image, of size `source_hw`, which `intrinsics` and marks refer to.
+        depth_mm: uint16 over the same view, at a reduced size; 0 where unknown.
+    """
+
+    image: np.ndarray
+    jpeg: bytes
+    depth_mm: np.ndarray
+    intrinsics: Pinhole
+    source_hw: tuple[int, int]
+
+    @property
+    def depth_intrinsics(self) -> Pinhole:
+        down, across = np.divide(self.depth_mm.shape, self.source_hw)
+        return self.intrinsics.scaled(across, down)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,18 +133,24 @@ class Keyframe:
     """A remembered frame, cut into one cell for each vision token.
 
     Attributes:
-        image: uint8 RGB at the size that the vision tower takes.
-        points_camera_m: (gh, gw, 3) cell centres in the optical frame, NaN without depth.
-        source_hw: the size of the frame's own image, which `intrinsics` and marks refer to.
+        points_camera_m: (gh, gw, 3) cell centres in the optical frame; NaN for a cell that has no
+            token, because it had no depth or what it showed has gone.
+        restored: it comes from a saved memory, so its stamp may be of another clock.
+        in_map: its place was given by the map, and follows the map rather than odometry.
     """
 
-    image: np.ndarray
+    photo: Photo
     points_camera_m: np.ndarray
-    intrinsics: Pinhole
-    source_hw: tuple[int, int]
     fixed_from_camera: np.ndarray
     stamp_ns: int
     camera: str
+    restored: bool = False
+    in_map: bool = False
+
+    @cached_property
+    def points_m(self) -> np.ndarray:
+        """(gh * gw, 3) in the fixed frame."""
+        return transform(self.fixed_from_camera, self.points_camera_m.reshape(-1, 3))
 
 
 def _checked_position(position_m: Sequence[float], what: str) -> tuple[float, float, float]:
@@ -265,6 +294,7 @@ class Layout:
     max_pixels: int = 16_777_216
     angle_span: float = 100.0
     time_span: float | None = 100.0  # None: the frame's index itself
+    feature_bytes: int = 4 * 4096 * 2  # of one token
 
     def grid_hw(self, height: int, width: int, budget_pixels: float) -> tuple[int, int]:
         """Token rows and columns for an image, which first shrinks to the pixel budget."""

@@ -14,10 +14,11 @@ from onecanvas_ros import Config, Frame, Origin, Pinhole, Replay
 from onecanvas_ros.bench import room, traffic
 from onecanvas_ros.canvas import build_canvas
 from onecanvas_ros.memory import Memory
+from onecanvas_ros.recording import writing
 from onecanvas_ros.records import Layout
-from onecanvas_ros.sensors.messages import COMPRESSED_IMAGE
 
 START_NS = 1_700_000_000 * 10**9
+EVERY_TOKEN = {"memory.policy": "rolling"}  # so that tests of input see that input alone
 IDENTITY = (0.0, 0, 0, 0, 0, 0, 1)
 OPTICAL_IN_BODY = (0.0, 0, 0, -0.5, 0.5, -0.5, 0.5)
 
@@ -73,11 +74,6 @@ def matrix(xyz=(0, 0, 0), **euler):
     return pose
 
 
-def compressed(stamp_ns, frame, label, data):
-    header = traffic.header(stamp_ns, frame)
-    return traffic.build(COMPRESSED_IMAGE, header, label, np.frombuffer(data, np.uint8))
-
-
 def png(pixels):
     return cv2.imencode(".png", pixels)[1].tobytes()
 
@@ -124,21 +120,23 @@ class Shot:
     tf_delay_s: float = 0.0
 
     def set_colour(self, pixels, encoding):
-        self.rgb = traffic.image(self.frame.stamp_ns, self.rgb.header.frame_id, pixels, encoding)
+        self.rgb = writing.image(self.frame.stamp_ns, self.rgb.header.frame_id, pixels, encoding)
 
     def set_depth(self, pixels, encoding):
-        self.depth = traffic.image(
+        self.depth = writing.image(
             self.frame.stamp_ns, self.depth.header.frame_id, pixels, encoding
         )
 
     def compress_depth(self, label, data):
-        self.depth = compressed(self.frame.stamp_ns, self.depth.header.frame_id, label, data)
+        self.depth = writing.compressed(
+            self.frame.stamp_ns, self.depth.header.frame_id, label, data
+        )
 
     def set_lens(self, camera, width, height, which=("info", "depth_info")):
         for name in which:
             frame = getattr(self, name).header.frame_id
             setattr(
-                self, name, traffic.camera_info(self.frame.stamp_ns, frame, camera, width, height)
+                self, name, writing.camera_info(self.frame.stamp_ns, frame, camera, width, height)
             )
 
     def set_frame(self, name, which=("rgb", "depth", "info", "depth_info")):
@@ -150,7 +148,7 @@ class Shot:
         forward = self.frame.fixed_from_camera[:3, 2]
         base = matrix((*fixed_from_optical[:2, 3], 0), z=np.arctan2(forward[1], forward[0]))
         body = fixed_from_optical @ np.linalg.inv(matrix_of(OPTICAL_IN_BODY))
-        self.tf = traffic.transforms(
+        self.tf = writing.transforms(
             self.frame.stamp_ns,
             (f"{prefix}odom", f"{prefix}base_link", seven(base)),
             (f"{prefix}base_link", f"{prefix}camera_link", seven(np.linalg.inv(base) @ body)),
@@ -168,10 +166,10 @@ def shoot(index, frame):
     shot = Shot(
         index,
         frame,
-        traffic.image(stamp_ns, optical, frame.rgb, "rgb8"),
-        traffic.image(stamp_ns, optical, millimetres(frame.depth_m), "16UC1"),
-        traffic.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
-        traffic.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
+        writing.image(stamp_ns, optical, frame.rgb, "rgb8"),
+        writing.image(stamp_ns, optical, millimetres(frame.depth_m), "16UC1"),
+        writing.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
+        writing.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
         None,
     )
     shot.set_pose(frame.fixed_from_camera)
@@ -189,7 +187,7 @@ def packets(
     rename=lambda topic: topic,
 ):
     """(seconds, packet) in the order of recording."""
-    timed = [(0.0, "/tf_static", traffic.transforms(0, *static))] if static else []
+    timed = [(0.0, "/tf_static", writing.transforms(0, *static))] if static else []
     for index, frame in enumerate(frames):
         shot = shoot(index, frame)
         condition(shot)
@@ -202,11 +200,11 @@ def packets(
         ):
             timed += [(at_s, topic + suffix if hasattr(image, "format") else topic, image)]
     ordered = sorted(timed, key=lambda each: each[0])
-    return [(at_s, traffic.pack(rename(topic), each)) for at_s, topic, each in ordered if each]
+    return [(at_s, writing.pack(rename(topic), each)) for at_s, topic, each in ordered if each]
 
 
 def write(path, timed, storage="MCAP"):
-    return traffic.write_bag(path, timed, START_NS, storage)
+    return writing.write_bag(path, timed, START_NS, storage)
 
 
 def new_memory(settings=None):
@@ -215,7 +213,7 @@ def new_memory(settings=None):
 
 def replayed(bag, settings=None):
     """The ingest that a whole recording leaves behind, and the canvas that a query would get."""
-    memory = new_memory(settings)
+    memory = new_memory({**EVERY_TOKEN, **(settings or {})})
     with Replay(bag, memory) as replay:
         replay.play()
         selection = memory.select(replay.query("?", Origin.centroid()))
@@ -224,7 +222,7 @@ def replayed(bag, settings=None):
 
 def direct_canvas(frames):
     """The canvas of frames that never were messages."""
-    memory = new_memory()
+    memory = new_memory(EVERY_TOKEN)
     for frame in frames:
         memory.observe(frame)
     return build_canvas(memory.keyframes, Origin.at((0, 0, 1), 0), memory.layout)

@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 import pytest
 import scenes
-from scenes import IDENTITY, STATIC, compressed, matrix, millimetres, png, seven
+from scenes import IDENTITY, STATIC, matrix, millimetres, png, seven
 
 from onecanvas_ros import Frame, OneCanvasError, Pinhole
 from onecanvas_ros.bench import traffic
 from onecanvas_ros.errors import Code
+from onecanvas_ros.recording import writing
 
 
 @pytest.fixture(params=["room", "lounge"])
@@ -54,7 +55,7 @@ def assert_clean(canvas, frames, within_m=1e-4, share=1.0, colour=0.0):
     assert (len(extra) if share == 1 else strays) <= (1 - share) * len(extra)
     for got, wanted in zip(canvas.keyframes, clean.keyframes, strict=True):
         # Over 2x2 blocks, since a mosaic keeps only one colour for each pixel.
-        difference = got.image.astype(np.float32) - wanted.image
+        difference = got.photo.image.astype(np.float32) - wanted.photo.image
         blocks = cv2.resize(difference, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         assert np.abs(blocks if colour else difference).mean() <= colour
 
@@ -99,11 +100,13 @@ def converted(encoding, code):
 
 def png_colour(shot):
     data = png(shot.frame.rgb[..., ::-1])
-    shot.rgb = compressed(shot.frame.stamp_ns, traffic.OPTICAL, "rgb8; png compressed bgr8", data)
+    shot.rgb = writing.compressed(
+        shot.frame.stamp_ns, traffic.OPTICAL, "rgb8; png compressed bgr8", data
+    )
 
 
 def stampless_info_once(shot):
-    shot.info.header = shot.depth_info.header = traffic.header(0, traffic.OPTICAL)
+    shot.info.header = shot.depth_info.header = writing.header(0, traffic.OPTICAL)
     if shot.index:
         shot.info = shot.depth_info = None
 
@@ -124,7 +127,7 @@ def binned_region(shot):
     shot.set_lens(full, 2 * width + 100, 2 * height + 60)
     for info in (shot.info, shot.depth_info):
         info.binning_x = info.binning_y = 2
-        info.roi = traffic.build(
+        info.roi = writing.build(
             "sensor_msgs/msg/RegionOfInterest", 40, 24, 2 * height, 2 * width, 0
         )
 
@@ -140,7 +143,7 @@ def leading_slashes(shot):
 
 def depth_stamped_apart(shot):
     apart_ns = 12_000_000 * (-1) ** shot.index
-    shot.depth.header = traffic.header(shot.frame.stamp_ns + apart_ns, traffic.OPTICAL)
+    shot.depth.header = writing.header(shot.frame.stamp_ns + apart_ns, traffic.OPTICAL)
 
 
 def mounted_rolled(turns):
@@ -234,7 +237,7 @@ def yuv(encoding, luma_first):
 def jpeg(label):
     def condition(shot):
         data = cv2.imencode(".jpg", shot.frame.rgb[..., ::-1])[1].tobytes()
-        shot.rgb = compressed(shot.frame.stamp_ns, traffic.OPTICAL, label, data)
+        shot.rgb = writing.compressed(shot.frame.stamp_ns, traffic.OPTICAL, label, data)
 
     return condition
 
@@ -374,7 +377,7 @@ def scaled_depth(factor):
 
 
 def depth_late(shot):
-    shot.depth.header = traffic.header(shot.frame.stamp_ns + 200_000_000, traffic.OPTICAL)
+    shot.depth.header = writing.header(shot.frame.stamp_ns + 200_000_000, traffic.OPTICAL)
 
 
 def simulator_defaults(shot):
@@ -457,7 +460,7 @@ def oversized(shot):
 
 def inverted_pose(shot):
     link = "odom", traffic.OPTICAL, seven(np.linalg.inv(shot.frame.fixed_from_camera))
-    shot.tf = traffic.transforms(shot.frame.stamp_ns, link)
+    shot.tf = writing.transforms(shot.frame.stamp_ns, link)
 
 
 REFUSED = {
@@ -471,7 +474,7 @@ REFUSED = {
     "empty depth": (scaled_depth(0), {}, "Under 1% of the depth"),
     "oversized": (oversized, {}, "60000x60000.*16,777,216 pixels"),
     "zero stamps": (
-        lambda shot: setattr(shot.rgb, "header", traffic.header(0, traffic.OPTICAL)),
+        lambda shot: setattr(shot.rgb, "header", writing.header(0, traffic.OPTICAL)),
         {},
         "zero stamp",
     ),
@@ -569,3 +572,39 @@ def test_two_cameras_feed_one_canvas(frames, tmp_path):
     assert [each.camera for each in canvas.keyframes[-2:]] == ["front", "rear"]
     assert_clean(chosen, frames[1::2])
     assert chosen.keyframes[0].camera == "back"
+
+
+def test_a_range_limit_written_where_nothing_returned_is_no_surface(frames, play):
+    def condition(shot):
+        depth_m = np.where(shot.frame.depth_m > 0, shot.frame.depth_m, 20).astype(np.float32)
+        depth_m[:8] = 20  # above the first row of tokens
+        shot.set_depth(depth_m, "32FC1")
+
+    assert_clean(play(condition)[1], frames)
+
+
+def test_a_world_with_z_down_is_refused_for_every_origin(play):
+    static = [*STATIC, ("ned", "odom", (0, 0, 0, 1, 0, 0, 0))]
+
+    with pytest.raises(OneCanvasError, match="'base_link' does not point up in 'ned'"):
+        play(lambda shot: None, {"frames.fixed": "ned"}, static=static)
+
+
+def test_a_mistyped_fixed_frame_names_its_setting(play):
+    with pytest.raises(OneCanvasError, match=r"frames\.fixed is 'odon'.*odom"):
+        play(lambda shot: None, {"frames.fixed": "odon"})
+
+
+def test_with_two_cameras_a_remedy_mends_only_the_one_at_fault(frames, tmp_path):
+    def under(name, condition):
+        return scenes.packets(frames, condition, rename=lambda each: each.replace("camera/", name))
+
+    both = under("front/", lambda shot: None) + under("rear/", scaled_depth(4))
+    bag = scenes.write(tmp_path / "bag", sorted(both, key=lambda each: each[0]))
+    with pytest.raises(OneCanvasError, match=r"cameras\.rear\.depth_scale=0\.25"):
+        scenes.replayed(bag)
+
+    canvas = scenes.replayed(bag, {"cameras.rear.depth_scale": 0.25})[1]
+
+    twice = [each for each in frames for _ in range(2)]
+    np.testing.assert_allclose(canvas.points_m, scenes.direct_canvas(twice).points_m, atol=1e-4)

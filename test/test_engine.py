@@ -140,7 +140,7 @@ def test_the_cache_survives_jitter_but_not_motion_new_frames_or_clearing(engine)
 
 
 def test_memory_rolls_and_frees_what_it_forgets(tiny_model):
-    engine = Engine(tiny_config({"memory.max_frames": 3}), tiny_model)
+    engine = Engine(tiny_config({"memory.policy": "rolling", "memory.max_frames": 3}), tiny_model)
     frames = room.lap(5, 64, 48)
     engine.observe(frames[0])
     features = weakref.ref(tiny_model.features(engine.memory.keyframes[0]))

@@ -45,7 +45,7 @@ def test_only_keyframes_are_decoded_and_every_frame_is_accounted_for(monkeypatch
     tally = ingest.cameras["camera"].tally
     assert len(decoded) == tally.kept == 40
     assert tally.kept + tally.skipped == tally.paired == tally.received[traffic.RGB] == 600
-    assert len(stamps(ingest)) == 32
+    assert len(stamps(ingest)) == 40
     assert np.diff(stamps(ingest)).min() >= 0.5e9
 
 

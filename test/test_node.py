@@ -23,7 +23,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from onecanvas_ros.action import Ask
 from onecanvas_ros.msg import Answer, Query
-from onecanvas_ros.srv import SpatialQuery
+from onecanvas_ros.srv import LoadMemory, SpatialQuery
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.action import ActionClient
 from rclpy.parameter import Parameter
@@ -33,6 +33,7 @@ from onecanvas_ros import Engine, Origin, Replay
 from onecanvas_ros import Query as EngineQuery
 from onecanvas_ros.bench import traffic
 from onecanvas_ros.errors import Code
+from onecanvas_ros.recording import writing
 from onecanvas_ros.records import MARK
 from onecanvas_ros.ros.rig import Rig, private_ros
 from onecanvas_ros.worker import Stage
@@ -344,7 +345,7 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         described = robot.call(DescribeParameters, "describe_parameters", names=["model.dtype"])
         assert "bfloat16" in described.descriptors[0].description
         assert "greater than" in assign("memory.max_frames", 0).reason
-        assert assign("memory.max_frames", 8).successful
+        assert assign("memory.budget_mb", 500).successful
 
         assert assign("model.name", "/nowhere").successful
         assert not robot.transition("configure")
@@ -357,7 +358,7 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         assert robot.transition("activate")
         robot.advertise(TYPES)
         robot.show(TIMED, 8)
-        assert robot.figures("memory")["capacity"] == "8"
+        assert robot.figures("memory")["budget_mb"] == "500.0"
         handle, _ = robot.start_long()
         assert robot.transition("deactivate")
         assert robot.result(handle.get_result_async()).result.answer.error_code == Code.CANCELED
@@ -387,7 +388,7 @@ def test_a_remapped_best_effort_compressed_camera_whose_tf_comes_late():
             "16UC1; compressedDepth png",
             bytes(12) + scenes.png(scenes.millimetres(shot.frame.depth_m)),
         )
-        shot.rgb = scenes.compressed(
+        shot.rgb = writing.compressed(
             shot.frame.stamp_ns, traffic.OPTICAL, "png", scenes.png(shot.frame.rgb)
         )
         shot.depth_info = None
@@ -485,3 +486,44 @@ def test_the_demo_gives_live_what_ask_gives_in_replay(request, run, tmp_path, sc
     (live,), (replayed,) = json.loads(out), json.loads(run("ask", bag, LEFT, *options)[1])
     for key in ("answer", "frames", "tokens"):
         assert live[key] == replayed[key]
+
+
+def test_a_simulated_robots_memory_survives_a_restart(tmp_path):
+    pytest.importorskip("embreex")
+    file, probe = tmp_path / "memory", Query(question=LEFT, origin_mode=3, max_new_tokens=8)
+    with Robot({"memory.file": str(file), "memory.autosave_s": 3600}) as robot:
+        robot.wait_for_state("active")
+        sim = onecanvas("sim", "--live", "--seconds", 12, "--loop-closures")
+        robot.wait_until(lambda: sim.poll() is not None, "the drive")
+        assert sim.returncode == 0, sim.communicate()
+        before = robot.ask(probe)
+        saving = onecanvas("save", "--out", tmp_path / "by_hand", "--json")
+        assert json.loads(saving.communicate(timeout=60)[0])["frames"] == before.frames_used > 8
+
+    with Robot({"memory.file": str(file)}) as robot:
+        robot.wait_for_state("active")
+        refusal = robot.call(LoadMemory, "load")
+        assert (refusal.success, "is not in it yet" in refusal.message) == (False, True)
+        loading = onecanvas("load", file, "--pose", 0, 0, 0, 0)
+        assert f"Loaded {before.frames_used} frames" in loading.communicate(timeout=60)[0]
+
+        after = robot.ask(probe)
+
+    assert (after.error_msg, after.text, after.canvas_tokens) == (
+        "",
+        before.text,
+        before.canvas_tokens,
+    )
+
+
+def test_the_demo_asks_each_question_of_a_drive_at_its_time(run, tmp_path):
+    pytest.importorskip("embreex")
+    run("sim", "--seconds", 20, "--rooms", 1, "--out", tmp_path)
+    options = "--model", TINY, "--set", "query.max_new_tokens=1", "--json"
+
+    out, errors = onecanvas("demo", "--bag", tmp_path / "bag", *options).communicate(timeout=300)
+
+    rows = [json.loads(line) for line in (tmp_path / "questions.jsonl").read_text().splitlines()]
+    results = json.loads(out or "[]")
+    assert [each["truth"] for each in results] == [each["answer"] for each in rows], errors
+    assert results[0]["frames"] < results[-1]["frames"]

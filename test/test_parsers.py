@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from onecanvas_ros.bench import room, traffic
+from onecanvas_ros.bench import room
 from onecanvas_ros.errors import SensorError
+from onecanvas_ros.recording import writing
 from onecanvas_ros.sensors.images import decode_colour, decode_depth
 from onecanvas_ros.sensors.ingest import Ingest
 from onecanvas_ros.sensors.messages import IMAGE, Packet, typestore
@@ -26,7 +27,7 @@ DEPTH_MM = scenes.millimetres(FRAME.depth_m)
 
 
 def depth_packet(label, data):
-    return traffic.pack("/depth", scenes.compressed(1, "eye", label, data))
+    return writing.pack("/depth", writing.compressed(1, "eye", label, data))
 
 
 @st.composite
@@ -72,7 +73,7 @@ def test_rvl_decodes_what_a_separate_encoder_wrote(depth_mm):
 )
 def test_the_header_peek_agrees_with_full_decoding(seconds, fraction_ns, frame, little_endian):
     stamp_ns = seconds * 10**9 + fraction_ns
-    message = traffic.image(stamp_ns, frame, FRAME.rgb, "rgb8")
+    message = writing.image(stamp_ns, frame, FRAME.rgb, "rgb8")
     data = bytes(typestore().serialize_cdr(message, IMAGE, little_endian=little_endian))
     ros1 = bytes(typestore().cdr_to_ros1(typestore().serialize_cdr(message, IMAGE), IMAGE))
 
@@ -85,7 +86,7 @@ SAMPLES = {
     "png": depth_packet(
         "32FC1; compressedDepth png", struct.pack("<iff", 0, 10100, -1009) + scenes.png(DEPTH_MM)
     ),
-    "raw": traffic.pack("/depth", traffic.image(1, "eye", DEPTH_MM, "16UC1")),
+    "raw": writing.pack("/depth", writing.image(1, "eye", DEPTH_MM, "16UC1")),
 }
 
 

@@ -85,7 +85,7 @@ def test_each_drivers_topics_are_found(preset, prefix, chosen, others, named):
 def test_a_preset_picks_its_own_camera_from_two():
     types = offer("/oak/", DRIVERS[4][2]) | offer("/camera/camera/", DRIVERS[0][2])
 
-    assert [each.name for each in plans(types)] == ["camera/camera", "oak"]
+    assert [each.name for each in plans(types)] == ["camera_camera", "oak"]
     assert [each.name for each in plans(types, {"camera.preset": "oakd"})] == ["oak"]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from onecanvas_ros.bench import traffic
 from onecanvas_ros.config import Config
+from onecanvas_ros.recording import writing
 from onecanvas_ros.replay import Replay
 
 _START_NS = 1_700_000_000 * 10**9
@@ -23,7 +24,7 @@ def time_replay(config: Config, width: int, height: int, seconds: float) -> dict
             tempfile.TemporaryDirectory(prefix="onecanvas-") as folder,
             ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
         ):
-            bag = traffic.write_bag(
+            bag = writing.write_bag(
                 Path(folder, "bag"), robot.packets(_START_NS, length_s), _START_NS
             )
             results[name] = process.submit(_replay_and_ask, bag, config).result()

@@ -1,12 +1,16 @@
-"""A furnished box of a room, ray cast with exact depth, and a lap around it."""
+"""A furnished box of a room, ray cast with exact depth, and a lap around it.
+
+The speed benchmarks use this rather than the simulator, whose ray caster has no build for a Jetson.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from onecanvas_ros.geometry import Pinhole, pose_matrix
+from onecanvas_ros.geometry import level_pose, pose_matrix
 from onecanvas_ros.records import Frame
+from onecanvas_ros.sim.mount import BASE_FROM_CAMERA, lens, pixel_rays
 
 Box = tuple[Sequence[float], Sequence[float], Sequence[int]]  # low corner, high corner, colour
 
@@ -18,27 +22,12 @@ FURNITURE: list[Box] = [
     ((0.6, 2.6, 0.0), (1.3, 3.3, 1.4), (210, 180, 40)),
     ((-0.3, -0.3, 0.0), (0.3, 0.3, 0.7), (130, 60, 160)),
 ]
-# 1.1 m up, with optical axes, looking ahead and 0.2 rad down.
-_DOWN = (math.cos(0.1) + math.sin(0.1)) / 2, (math.cos(0.1) - math.sin(0.1)) / 2
-BASE_FROM_CAMERA = (0.1, 0.0, 1.1, -_DOWN[0], _DOWN[0], -_DOWN[1], _DOWN[1])
-
-
-def lens(width: int, height: int) -> Pinhole:
-    return Pinhole(0.8 * width, 0.8 * width, (width - 1) / 2, (height - 1) / 2)
 
 
 def base_pose(lap_share: float) -> tuple[float, ...]:
     """(x, y, z, qx, qy, qz, qw) of a robot on a circle, facing along it."""
     angle = math.tau * lap_share
-    half_yaw = (angle + math.pi / 2) / 2
-    x_m, y_m = 1.5 * math.cos(angle), 1.5 * math.sin(angle)
-    return x_m, y_m, 0.0, 0.0, 0.0, math.sin(half_yaw), math.cos(half_yaw)
-
-
-def pixel_rays(camera: Pinhole, width: int, height: int) -> np.ndarray:
-    """(H, W, 3) optical-frame rays, each with z = 1."""
-    rows, columns = np.mgrid[:height, :width]
-    return camera.lift(columns, rows, np.ones((height, width)))
+    return level_pose((1.5 * math.cos(angle), 1.5 * math.sin(angle), 0.0), angle + math.pi / 2)
 
 
 def render(

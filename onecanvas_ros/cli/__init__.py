@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from onecanvas_ros.cli import bench, checking, live, replaying
+from onecanvas_ros.cli import bench, checking, live, replaying, simulating, storing
 from onecanvas_ros.errors import OneCanvasError
 
 app = typer.Typer(
@@ -18,6 +18,9 @@ app = typer.Typer(
 app.command()(replaying.ask)
 app.command()(replaying.canvas)
 app.command()(checking.doctor)
+app.command()(storing.save)
+app.command()(storing.load)
+app.command()(simulating.sim)
 app.command()(live.node)
 app.command()(live.demo)
 app.command()(bench.bench)

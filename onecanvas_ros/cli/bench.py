@@ -20,6 +20,7 @@ class Case(str, Enum):
     answers = "answers"
     ingest = "ingest"
     replay = "replay"
+    memory = "memory"
 
 
 class Shape(str, Enum):
@@ -38,25 +39,30 @@ def bench(
         Case,
         typer.Argument(
             help="answers: beside the stock pipeline. ingest: the live node under a 30 Hz camera. "
-            "replay: a short and a long bag, which takes 9 GB of temporary disk by default."
+            "replay: a short and a long bag, which takes 9 GB of temporary disk by default. "
+            "memory: the two policies on simulated drives."
         ),
     ] = Case.answers,
     shape: Annotated[
         Shape | None, typer.Option(help="For answers: random weights of this shape, not a model.")
     ] = None,
-    repeats: Annotated[int, typer.Option(min=1, help="For answers: rounds to run.")] = 3,
+    repeats: Annotated[int, typer.Option(min=1, help="Rounds of answers, or seeds of memory.")] = 3,
     camera_size: Annotated[
         CameraSize, typer.Option(help="For ingest and replay.")
     ] = CameraSize.vga,
     seconds: Annotated[
         float, typer.Option(min=1, max=3600, help="Of each ingest phase, or of the short bag.")
     ] = 20.0,
+    seed: Annotated[int, typer.Option(min=0, help="For memory: the first of --repeats.")] = 1000,
+    hours: Annotated[
+        int, typer.Option(min=0, max=24, help="For memory: also a shift of this length.")
+    ] = 0,
     model: Model = None,
     config: ConfigFile = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Time the product on a synthetic room."""
+    """Measure the product on synthetic rooms."""
     from onecanvas_ros.config.sources import flatten
 
     if shape and (model or case is not Case.answers):
@@ -67,6 +73,10 @@ def bench(
         from onecanvas_ros.bench.answering import time_answers
 
         results = time_answers(settings, shape.value if shape else None, repeats)
+    elif case is Case.memory:
+        from onecanvas_ros.bench.remembering import score_memory
+
+        results = score_memory(settings, range(seed, seed + repeats), hours)
     elif case is Case.replay:
         from onecanvas_ros.bench.replaying import time_replay
 

@@ -16,7 +16,7 @@ from onecanvas_ros.cli.options import (
     progress,
     require_ros,
 )
-from onecanvas_ros.errors import RecordingError
+from onecanvas_ros.errors import RecordingError, StorageError
 
 if TYPE_CHECKING:
     from onecanvas_ros.doctor import Report
@@ -45,7 +45,7 @@ def doctor(
         if source:
             try:
                 report = examine_recording(source, settings, show)
-            except RecordingError as error:
+            except (RecordingError, StorageError) as error:
                 report = Report({}, 0.0, [error])
         else:
             require_ros()

@@ -1,8 +1,11 @@
-"""Commands that use ROS: `node` and `demo`."""
+"""Commands that run the node: `node` and `demo`."""
 
 import json
+import logging
+import math
+import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -19,11 +22,14 @@ from onecanvas_ros.cli.options import (
 )
 from onecanvas_ros.errors import OneCanvasError
 
-_QUESTIONS = (
-    "What is on my left?",
-    "What is in front of me?",
-    "How far away is the nearest table?",
-)
+_log = logging.getLogger(__name__)
+_QUESTIONS = "What is on my left?", "What is in front of me?", "How far away is the nearest table?"
+
+
+class _Question(NamedTuple):
+    text: str
+    truth: str | None = None
+    at_s: float = math.inf
 
 
 def node(
@@ -38,63 +44,87 @@ def node(
 
 
 def demo(
-    bag: Annotated[Path, typer.Option(metavar="SOURCE", help="A recording with RGB-D and TF.")],
-    questions: Annotated[
-        list[str] | None,
+    bag: Annotated[
+        Path | None,
         typer.Option(
-            "--question",
-            help="Default: a questions.jsonl in or beside the bag, else three of ours.",
+            metavar="SOURCE", help="A recording with RGB-D and TF. Default: a simulated drive."
         ),
     ] = None,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--question", help="Default: those of a questions.jsonl in or beside the bag."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the simulated drive.")] = 0,
     rate: Annotated[float, typer.Option(min=0.1, max=20, help="Playback speed.")] = 4.0,
     model: Model = None,
     config: ConfigFile = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Start the node, play a recording to it over DDS, and call its service."""
+    """Start the node, play a drive to it over DDS, and call its service."""
     settings = load_config(config, sets, model)
-    truths = dict.fromkeys(questions) if questions else _questions_beside(bag)
     require_ros()
+    from onecanvas_ros.model.checkpoint import read_checkpoint
     from onecanvas_ros.ros.demo import run_demo
 
+    read_checkpoint(settings.model)  # so that a bad model fails before the drive is simulated
     results = []
-    with progress("Playing") as show:
-        for answer in run_demo(bag, settings, list(truths), rate, show):
-            truth = truths[answer.question]
+    with tempfile.TemporaryDirectory(prefix="onecanvas-") as folder:
+        bag = bag or _simulated(seed, Path(folder))
+        questions = [_Question(each) for each in texts] if texts else _questions_beside(bag)
+        answers = run_demo(bag, settings, [(each.at_s, each.text) for each in questions], rate)
+        for answer, (text, truth, _) in zip(answers, questions, strict=True):
+            frames, tokens = answer.frames_used, answer.canvas_tokens
             results.append(
                 {
-                    "question": answer.question,
+                    "question": text,
                     "answer": answer.text,
                     "truth": truth,
-                    "frames": answer.frames_used,
-                    "tokens": answer.canvas_tokens,
+                    "frames": frames,
+                    "tokens": tokens,
                 }
             )
             if not as_json:
                 took_s = answer.canvas_s + answer.prefill_s + answer.decode_s
-                print(f"\nQ: {answer.question}\nA: {answer.text}")
+                known = "" if truth is None else f"true answer: {truth}; "
+                cached = ", cached canvas" if answer.cache_hit else ""
+                print(f"\nQ: {text}\nA: {answer.text}")
                 print(
-                    f"   ({'' if truth is None else f'true answer: {truth}; '}{answer.frames_used} "
-                    f"frames, {answer.canvas_tokens} tokens, {took_s:.2f} s"
-                    f"{', cached canvas' if answer.cache_hit else ''})",
+                    f"   ({known}{frames} frames, {tokens} tokens, {took_s:.2f} s{cached})",
                     flush=True,
                 )
     if as_json:
         print_json(results)
 
 
-def _questions_beside(bag: Path) -> dict[str, str | None]:
-    """Each question, with its true answer if that is known."""
+def _simulated(seed: int, folder: Path) -> Path:
+    from onecanvas_ros.sim.drive import Scenario
+    from onecanvas_ros.sim.output import write_drive
+
+    _log.info("Simulating a drive through three rooms")
+    with progress("Simulating") as show:
+        write_drive(Scenario(seed), folder, show)
+    return folder / "bag"
+
+
+def _questions_beside(bag: Path) -> list[_Question]:
+    """In order of time."""
     for path in (bag / "questions.jsonl", bag.resolve().parent / "questions.jsonl"):
         if path.is_file():
             try:
                 lines = path.read_text(encoding="utf-8-sig").splitlines()
-                rows = [json.loads(line) for line in lines if line.strip()]
-                return {str(row["question"]): row.get("answer") for row in rows}
+                questions = [
+                    _Question(
+                        str(row["question"]), row.get("answer"), float(row.get("at", math.inf))
+                    )
+                    for row in (json.loads(line) for line in lines if line.strip())
+                ]
             except (OSError, KeyError, TypeError, ValueError) as error:
                 raise OneCanvasError(
                     f"Cannot read questions from {path} ({error!r}).",
                     'Write one {"question": ...} on each line, in UTF-8, or give --question.',
                 ) from error
-    return dict.fromkeys(_QUESTIONS)
+            return sorted(questions, key=lambda each: each.at_s)
+    return [_Question(each) for each in _QUESTIONS]

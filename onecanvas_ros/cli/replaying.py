@@ -15,12 +15,11 @@ from onecanvas_ros.cli.options import (
     Sets,
     load_config,
     print_json,
-    progress,
 )
+from onecanvas_ros.cli.sources import At, Source, check_source, given_pose, replayed
 
 if TYPE_CHECKING:
-    from onecanvas_ros.memory import Memory
-    from onecanvas_ros.records import Answer, Origin, Query, Selection
+    from onecanvas_ros.records import Answer, Origin
 
 
 class OriginName(str, Enum):
@@ -29,14 +28,6 @@ class OriginName(str, Enum):
     centroid = "centroid"
 
 
-Source = Annotated[
-    Path,
-    typer.Argument(metavar="SOURCE", help="A ROS 2 bag folder, or a .mcap, .db3 or .bag file."),
-]
-At = Annotated[
-    float | None,
-    typer.Option("--at", metavar="SECONDS", min=0, help="From the start. Default: the end."),
-]
 OriginOption = Annotated[
     OriginName | None, typer.Option("--origin", help="The canvas's centre. Default: robot.")
 ]
@@ -65,17 +56,16 @@ def ask(
     """Replay a recording, then answer each question."""
     from onecanvas_ros.memory import Memory
     from onecanvas_ros.model.checkpoint import read_checkpoint
-    from onecanvas_ros.recording.files import list_storage
     from onecanvas_ros.records import Query
 
     # Whatever can be refused is refused before the weights are fetched.
     fixed_origin = _given_origin(origin, pose)
     settings = load_config(config, sets, model)
     queries = [Query(each, max_new_tokens=max_new_tokens or 0) for each in questions]
-    list_storage(source)
+    check_source(source)
     checkpoint = read_checkpoint(settings.model)
     memory = Memory(settings, checkpoint.layout)
-    selection = _replay(source, memory, at, fixed_origin, queries[0])
+    selection, _ = replayed(source, memory, at, fixed_origin)
 
     from onecanvas_ros.engine import Engine
     from onecanvas_ros.model.loading import load_model
@@ -115,14 +105,13 @@ def canvas(
     from onecanvas_ros.export import WRITERS, write_canvas
     from onecanvas_ros.memory import Memory
     from onecanvas_ros.model.checkpoint import read_layout
-    from onecanvas_ros.records import Query
 
     if out.suffix.lower() not in WRITERS:
         raise typer.BadParameter(f"it must end in {', '.join(WRITERS)}", param_hint="--out")
     fixed_origin = _given_origin(origin, pose)
     settings = load_config(config, sets, model)
     memory = Memory(settings, read_layout(settings.model))
-    selection = _replay(source, memory, at, fixed_origin, Query("?"))
+    selection, _ = replayed(source, memory, at, fixed_origin)
     built = build_canvas(selection.keyframes, selection.origin, memory.layout)
     write_canvas(built, out)
     frames, tokens = len(built.keyframes), len(built)
@@ -139,21 +128,10 @@ def _given_origin(name: OriginName | None, pose: tuple[float, ...] | None) -> "O
     if pose and name:
         raise typer.BadParameter("give --pose or --origin, not both")
     if pose:
-        return Origin.at(pose[:3], pose[3])
+        return given_pose(pose)
     return {OriginName.camera: Origin.camera(), OriginName.centroid: Origin.centroid()}.get(
         name or OriginName.robot
     )
-
-
-def _replay(
-    source: Path, memory: "Memory", at_s: float | None, origin: "Origin | None", query: "Query"
-) -> "Selection":
-    from onecanvas_ros.replay import Replay
-
-    with Replay(source, memory) as replay, progress("Replaying") as show:
-        span_s = max(at_s or replay.recording.duration_s, 1e-9)
-        replay.play(at_s, lambda elapsed_s: show(elapsed_s / span_s))
-        return memory.select(replay.query(query, origin or replay.robot_origin()))
 
 
 def _origin_json(origin: "Origin") -> dict[str, Any]:

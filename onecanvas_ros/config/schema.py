@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from onecanvas_ros import limits
 from onecanvas_ros.config.sources import flatten, is_ros_own, read_yaml
 from onecanvas_ros.errors import ConfigError
-from onecanvas_ros.geometry import Pinhole, is_valid_pose
+from onecanvas_ros.geometry import FARTHEST_M, Pinhole, is_valid_pose
 
 RELEASED_MODEL = "BaranowskiBrt/OneCanvas-Qwen3-VL-8B"
 
@@ -94,6 +94,10 @@ class CameraConfig(_Section):
         default=(),
         description="[fx, fy, cx, cy] of the colour image as delivered, in place of CameraInfo.",
     )
+    depth_frame: str = Field(default="", description="TF frame of depth, in place of its header's.")
+    max_depth_m: float = Field(
+        default=FARTHEST_M, gt=0, description="Depth from here on is unknown, as for a range limit."
+    )
     depth_scale: float = Field(
         default=1.0,
         gt=0,
@@ -128,6 +132,9 @@ class FramesConfig(_Section):
         description="Longest silence in TF to interpolate across, and the greatest age of the "
         "robot's pose at a query.",
     )
+    max_speed_m_s: float = Field(
+        default=10.0, gt=0, description="Odometry that moves much faster than this has jumped."
+    )
 
 
 class SyncConfig(_Section):
@@ -146,11 +153,28 @@ class SyncConfig(_Section):
 
 
 class MemoryConfig(_Section):
-    policy: Literal["rolling"] = Field(
-        default="rolling", description="rolling keeps the newest keyframes, with all their tokens."
+    policy: Literal["coverage", "rolling"] = Field(
+        default="coverage",
+        description="coverage stores many keyframes and shows a query those that best cover its "
+        "surroundings. rolling keeps the newest max_frames, moving or not, and drops no token.",
     )
     max_frames: int = Field(
-        default=32, ge=1, le=256, description="Keyframes kept. Training used 32."
+        default=32, ge=1, le=256, description="Keyframes shown to a query. Training used 32."
+    )
+    budget_mb: float = Field(
+        default=1000.0, gt=0, description="Room for stored keyframes, their features included."
+    )
+    max_stored: int = Field(
+        default=256,
+        ge=1,
+        le=limits.STORED_KEYFRAMES,
+        description="Most keyframes stored, which bounds the time to choose among them.",
+    )
+    file: str = Field(default="", description="Where ~/save, ~/load and autosave go by default.")
+    autosave_s: float = Field(
+        default=0.0,
+        ge=0,
+        description="The node saves a changed memory this often, and on stopping; 0 never does.",
     )
     min_interval_s: float = Field(
         default=0.5, ge=0, le=3600, description="Least time between a camera's keyframes."
@@ -158,7 +182,7 @@ class MemoryConfig(_Section):
     min_move_m: float = Field(
         default=0.15,
         ge=0,
-        description="Camera travel that makes a new keyframe; 0 makes one at every interval.",
+        description="Camera travel that makes a new keyframe.",
     )
     min_turn_rad: float = Field(
         default=0.15, ge=0, description="Camera rotation that makes a new keyframe."
@@ -173,6 +197,12 @@ class MemoryConfig(_Section):
         default=True,
         description="Refuse queries while keyframes contradict each other about their surfaces.",
     )
+
+    @model_validator(mode="after")
+    def _autosave_has_a_file(self) -> "MemoryConfig":
+        if self.autosave_s and not self.file:
+            raise ConfigError("memory.autosave_s is set, but memory.file is not.", "Set both.")
+        return self
 
 
 class QueryConfig(_Section):
@@ -214,8 +244,8 @@ class Config(_Section):
     cameras: dict[str, CameraConfig] = Field(
         default={},
         max_length=limits.CAMERAS,
-        description="Named cameras: cameras.NAME.rgb and so on. Each takes the keys of 'camera', "
-        "and inherits those it leaves out.",
+        description="Settings of one camera, as in cameras.NAME.depth_scale. Each takes the keys "
+        "of 'camera', and inherits those it leaves out.",
     )
     frames: FramesConfig = FramesConfig()
     sync: SyncConfig = SyncConfig()

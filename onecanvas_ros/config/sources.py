@@ -1,5 +1,6 @@
 """Reads settings from a YAML file or from key=value text, as a flat map of dotted keys."""
 
+import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -44,8 +45,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     except (YAMLError, RecursionError, ValueError) as error:
+        detail = re.sub(r'(?s) with value ".*?"\)|To suppress.*', "", str(error))
         raise ConfigError(
-            f"{path} is not valid YAML: {' '.join(str(error).split())[:400]}.",
+            f"{path} is not valid YAML: {' '.join(detail.split())[:400]}.",
             "Correct it: indent with spaces, give each key once, and save it as UTF-8.",
         ) from error
     if not isinstance(tree, Mapping | None):

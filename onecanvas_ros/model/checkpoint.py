@@ -65,8 +65,8 @@ def read_checkpoint(config: ModelConfig) -> Checkpoint:
             f"{base.name} is a LoRA adapter, not a whole model.",
             "Set model.name to its base model and model.adapters to the adapters, in order.",
         )
-    model_type = _read_json(_find("config.json", base.folder)).get("model_type")
-    if model_type != "qwen3_vl":
+    shape = _read_json(_find("config.json", base.folder))
+    if (model_type := shape.get("model_type")) != "qwen3_vl":
         raise CheckpointError(f"{base.name} is a {model_type!r} model.", _COMPLETE_COPY)
     for adapter in adapters:
         _find("adapter_config.json", adapter.folder)
@@ -82,7 +82,10 @@ def read_checkpoint(config: ModelConfig) -> Checkpoint:
         _refuse_unimplemented(data, settings_path)
         if not (base.folder / "resolved_config.json").exists():
             _refuse_short_chain(settings.get("training") or {}, adapters)
-        layout = _layout(data, _image_settings(base.folder))
+        taps = 1 + len(shape["vision_config"]["deepstack_visual_indexes"])
+        number_bytes = 4 if config.dtype == "float32" else 2
+        feature_bytes = taps * int(shape["text_config"]["hidden_size"]) * number_bytes
+        layout = _layout(data, _image_settings(base.folder), feature_bytes)
         embedding = EmbeddingSpec(
             embedding_path,
             frequencies=int(data.get("depth_embed_num_freqs", 16)),
@@ -92,7 +95,7 @@ def read_checkpoint(config: ModelConfig) -> Checkpoint:
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise CheckpointError(
-            f"{settings_path} or the model's processor settings are malformed ({error!r}).",
+            f"{settings_path} or the model's own settings are malformed ({error!r}).",
             _COMPLETE_COPY,
         ) from error
     merger_path = last / "visual_merger.pt"
@@ -140,7 +143,7 @@ def _image_settings(folder: Path) -> dict[str, Any]:
     return settings or _read_json(_find("preprocessor_config.json", folder))
 
 
-def _layout(data: dict[str, Any], image: dict[str, Any]) -> Layout:
+def _layout(data: dict[str, Any], image: dict[str, Any], feature_bytes: int) -> Layout:
     time_span = float(data.get("temporal_max_range") or 100)
     return Layout(
         cell_px=int(image["patch_size"] * image["merge_size"]),
@@ -148,4 +151,5 @@ def _layout(data: dict[str, Any], image: dict[str, Any]) -> Layout:
         max_pixels=int(image.get("max_pixels") or image["size"]["longest_edge"]),
         angle_span=float(data.get("rope_pos_range") or 100),
         time_span=None if data.get("temporal_raw_frame_index") else time_span,
+        feature_bytes=feature_bytes,
     )

@@ -15,7 +15,7 @@ from onecanvas_ros.errors import CheckpointError
 from onecanvas_ros.model.decoder import Decoder, Tokens
 from onecanvas_ros.model.metric import MetricEmbedding
 from onecanvas_ros.model.prompt import Prompt
-from onecanvas_ros.records import Keyframe, Layout
+from onecanvas_ros.records import Keyframe, Layout, Photo
 
 
 @contextmanager
@@ -50,23 +50,25 @@ class CanvasModel:
         self.canvas: Canvas | None = None  # the one that the decoder holds, whole
         self._decoder = Decoder(network)
         # (1 + D, cells, width) for each keyframe, freed when the keyframe is forgotten.
-        self._features: weakref.WeakKeyDictionary[Keyframe, Tensor] = weakref.WeakKeyDictionary()
+        self._features: weakref.WeakKeyDictionary[Photo, Tensor] = weakref.WeakKeyDictionary()
 
     def is_encoded(self, keyframe: Keyframe) -> bool:
-        return keyframe in self._features
+        return keyframe.photo in self._features
 
     @torch.inference_mode()
     def features(self, keyframe: Keyframe) -> Tensor:
         """Main and DeepStack features, (1 + D, cells, width). The vision tower runs once."""
-        if keyframe not in self._features:
-            image = torch.from_numpy(keyframe.image).permute(2, 0, 1)
+        if not self.is_encoded(keyframe):
+            image = torch.from_numpy(keyframe.photo.image).permute(2, 0, 1)
             inputs = self.processor.image_processor(
                 images=[image], do_resize=False, return_tensors="pt"
             ).to(self.network.device)
             seen = self.network.model.visual(inputs.pixel_values, grid_thw=inputs.image_grid_thw)
-            self._features[keyframe] = torch.stack([seen.pooler_output, *seen.deepstack_features])
+            self._features[keyframe.photo] = torch.stack(
+                [seen.pooler_output, *seen.deepstack_features]
+            )
             self.synchronize()
-        return self._features[keyframe]
+        return self._features[keyframe.photo]
 
     def drop_cache(self) -> None:
         self.canvas = None

@@ -11,7 +11,7 @@ from rclpy.duration import Duration
 import onecanvas_ros.msg as msg
 from onecanvas_ros import limits
 from onecanvas_ros.errors import InvalidQueryError, OneCanvasError
-from onecanvas_ros.geometry import body_heading, is_valid_pose, pose_matrix, transform
+from onecanvas_ros.geometry import body_heading, is_valid_pose, level_pose, pose_matrix, transform
 from onecanvas_ros.records import Answer, Origin, Query
 from onecanvas_ros.sensors.ingest import Ingest
 from onecanvas_ros.sensors.messages import frame_name, nanoseconds
@@ -22,6 +22,27 @@ def seconds(duration: Any, name: str) -> float:
     if value_s < 0:
         raise InvalidQueryError(f"{name} is {value_s:g} s.", "Give more, or 0 for the default.")
     return value_s
+
+
+def to_matrix(pose: Any, switch: str, used: bool, frame_id: str = "") -> np.ndarray | None:
+    """A Pose message that `switch` turns on; one that is filled in but not turned on is refused."""
+    at, turn = pose.position, pose.orientation
+    numbers = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
+    if not used and (frame_id or any(numbers[:6])):
+        raise InvalidQueryError(
+            "The request has a pose, which it would ignore.",
+            f"Set {switch}, or leave the pose empty.",
+        )
+    if used and not is_valid_pose(numbers):
+        raise InvalidQueryError(
+            f"The pose {numbers} is invalid.", "Give a finite position and a unit quaternion."
+        )
+    return pose_matrix(numbers) if used else None
+
+
+def fill_pose(pose: Any, origin: Origin) -> None:
+    at, turn = pose.position, pose.orientation
+    at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = level_pose(origin.position_m, origin.yaw_rad)
 
 
 def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query:
@@ -35,19 +56,10 @@ def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query
             f"origin_mode {message.origin_mode} is unknown.",
             "Use 0 (robot), 1 (pose), 2 (camera) or 3 (centroid).",
         )
-    pose = message.pose.pose
-    at, turn = pose.position, pose.orientation
-    numbers = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
-    given = message.pose.header.frame_id or any(numbers[:6])
-    if given and message.origin_mode != msg.Query.ORIGIN_POSE:
-        raise InvalidQueryError(
-            "The query has a pose, which its origin_mode would ignore.",
-            "Set origin_mode to ORIGIN_POSE (1), or leave the pose empty.",
-        )
-    if not is_valid_pose(numbers) and message.origin_mode == msg.Query.ORIGIN_POSE:
-        raise InvalidQueryError(
-            f"The pose {numbers} is invalid.", "Give a finite position and a unit quaternion."
-        )
+    by_pose = message.origin_mode == msg.Query.ORIGIN_POSE
+    pose = to_matrix(
+        message.pose.pose, "origin_mode to ORIGIN_POSE (1)", by_pose, message.pose.header.frame_id
+    )
     # Checked whole before anything is looked up, so that a bad query is always named as such.
     query = Query(
         message.question,
@@ -64,8 +76,8 @@ def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query
 
     if message.origin_mode == msg.Query.ORIGIN_ROBOT:
         origin = ingest.robot_origin(stamp_ns, now_s)
-    elif message.origin_mode == msg.Query.ORIGIN_POSE:
-        origin = _level_origin(fixed_from(message.pose.header) @ pose_matrix(numbers))
+    elif pose is not None:
+        origin = _level_origin(fixed_from(message.pose.header) @ pose)
     elif message.origin_mode == msg.Query.ORIGIN_CAMERA:
         origin = Origin.camera(message.camera)
     else:
@@ -105,9 +117,7 @@ def fill_success(message: Any, answer: Answer) -> None:
         setattr(message, name, getattr(answer, name))
     for name, value_s in dataclasses.asdict(answer.timings).items():
         setattr(message, name, value_s)
-    at, turn = message.origin.position, message.origin.orientation
-    at.x, at.y, at.z = answer.origin.position_m
-    turn.z, turn.w = math.sin(answer.origin.yaw_rad / 2), math.cos(answer.origin.yaw_rad / 2)
+    fill_pose(message.origin, answer.origin)
     message.newest_frame_age = Duration(seconds=answer.newest_frame_age_s).to_msg()
     message.oldest_frame_age = Duration(seconds=answer.oldest_frame_age_s).to_msg()
     message.depth_source = getattr(msg.Answer, f"DEPTH_{answer.depth_source.upper()}")

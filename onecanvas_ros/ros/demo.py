@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,9 @@ _log = logging.getLogger(__name__)
 
 
 def run_demo(
-    bag: Path,
-    config: Config,
-    questions: list[str],
-    rate: float,
-    on_progress: Callable[[float], None],
+    bag: Path, config: Config, questions: list[tuple[float, str]], rate: float
 ) -> Iterator[Any]:
-    """Each question's Answer message."""
+    """The Answer message to each question, asked at its seconds from the start, in order."""
     with Replay(bag, trial_ingest(config).memory) as replay, private_ros():
         recording, ingest = replay.recording, replay.ingest
         types = {each: recording.types[each] for each in ingest.topics() if each in recording.types}
@@ -35,7 +31,7 @@ def run_demo(
         settings = {"query.timeout_s": 3600, **config.settings(), "autostart": True}
         settings["frames.tf_topic"] = ingest.tf_topic
         settings["cameras"] = {
-            name.replace("/", "_"): {
+            name: {
                 **feed.plan.config.model_dump(mode="json", exclude_unset=True),
                 **{key: getattr(feed.plan, key) for key in ("rgb", "depth", "camera_info")},
             }
@@ -48,19 +44,25 @@ def run_demo(
             rig.advertise(types)
             clock = rig.node.create_publisher(Clock, "/clock", 1)
             rig.wait_until(clock.get_subscription_count, "the node to subscribe to /clock")
-            start_ns = recording.start_ns
-
-            def packets() -> Iterator[tuple[float, Packet]]:
-                for elapsed_s, packet in recording.packets(types):
-                    now = Time(nanoseconds=start_ns + round(elapsed_s * 1e9))
-                    clock.publish(Clock(clock=now.to_msg()))
-                    yield elapsed_s, packet
-                    on_progress(elapsed_s / max(recording.duration_s, 1e-9))
-
             _log.info("Playing %.0f s of %s at %gx", recording.duration_s, bag, rate)
-            rig.play(packets(), rate)
-            rig.pause(config.sync.wait_s + 0.2)
-            for question in questions:
+            start_ns, packets = recording.start_ns, recording.packets(types)
+            upcoming, played_s = next(packets, None), 0.0
+
+            def due(until_s: float) -> Iterator[tuple[float, Packet]]:
+                nonlocal upcoming
+                while upcoming and upcoming[0] <= until_s:
+                    now = Time(nanoseconds=start_ns + round(upcoming[0] * 1e9))
+                    clock.publish(Clock(clock=now.to_msg()))
+                    yield upcoming
+                    upcoming = next(packets, None)
+
+            for at_s, question in questions:
+                if upcoming and at_s > played_s:
+                    rig.play(due(at_s), rate, from_s=played_s)
+                    rig.pause(
+                        0.2 if upcoming else config.sync.wait_s + 0.2
+                    )  # for ingest to catch up
+                    played_s = at_s
                 answer = rig.ask(Query(question=question), limit_s=math.inf)
                 if answer.error_code:
                     raise OneCanvasError(f"{question!r} got no answer.", answer.error_msg)

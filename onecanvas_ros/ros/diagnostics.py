@@ -10,7 +10,7 @@ import psutil
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from onecanvas_ros.errors import Code
+from onecanvas_ros.errors import Code, OneCanvasError
 from onecanvas_ros.ros.inputs import Inputs
 from onecanvas_ros.sensors.health import camera_figures, camera_problem
 
@@ -31,7 +31,9 @@ class Diagnostics:
         if code is Code.NONE:
             self._latencies_s.append(latency_s)
 
-    def tick(self, inputs: Inputs | None, not_active: str, under_way: int) -> None:
+    def tick(
+        self, inputs: Inputs | None, not_active: str, under_way: int, save_failure: str
+    ) -> None:
         """Publish, if it is time. `inputs` is None unless the node is active."""
         now_s = time.monotonic()
         if now_s - self._published_s < _PERIOD_S:
@@ -40,7 +42,10 @@ class Diagnostics:
         array.header.stamp = self._node.get_clock().now().to_msg()
         array.status = [self._queries(not_active, under_way)]
         if inputs:
-            array.status += [self._memory(inputs, now_s), *self._cameras(inputs, now_s)]
+            array.status += [
+                self._memory(inputs, now_s, save_failure),
+                *self._cameras(inputs, now_s),
+            ]
         self._publisher.publish(array)
         self._published_s = now_s
 
@@ -53,21 +58,31 @@ class Diagnostics:
             values["latency_max_s"] = round(max(latencies_s), 4)
         return self._status("queries", values, warning=not_active)
 
-    def _memory(self, inputs: Inputs, now_s: float) -> DiagnosticStatus:
+    def _memory(self, inputs: Inputs, now_s: float, save_failure: str) -> DiagnosticStatus:
         ingest = inputs.ingest
         values = {
             "keyframes": len(ingest.memory.keyframes),
-            "capacity": ingest.config.memory.max_frames,
+            "stored_mb": round(ingest.memory.size_bytes / 1e6),
+            "budget_mb": ingest.config.memory.budget_mb,
             "process_mb": round(psutil.Process().memory_info().rss / 1e6),
             "fixed_frame": ingest.poses.fixed,
             "tf_hz": self._rate("", "tf", ingest.tf_tally.received[ingest.tf_topic], now_s),
             "tf_refused": ingest.tf_tally.drops.total(),
             "clock_gap_s": round(inputs.clock_gap_s(), 3),
             "time_rewinds": ingest.rewinds,
+            "odometry_jumps": ingest.jumps,
+            "map_corrections": ingest.mapping.corrections,
         }
-        errors = [ingest.geometry_fault(), *ingest.problems(now_s)]
+        errors: list[object] = [ingest.geometry_fault(), *ingest.problems(now_s), save_failure]
+        try:
+            if ingest.memory.keyframes:
+                ingest.robot_origin(inputs.now_ns(), now_s)
+        except OneCanvasError as lost:
+            errors.append(lost)
         error = " ".join(str(each) for each in errors if each)
-        warning = " ".join([inputs.clock_warning(), *ingest.notices]).strip()
+        warning = " ".join(
+            [inputs.clock_warning(), *ingest.notices, *ingest.geometry_doubts(unchecked=False)]
+        ).strip()
         return self._status("memory", values, error, warning)
 
     def _cameras(self, inputs: Inputs, now_s: float) -> list[DiagnosticStatus]:

@@ -4,7 +4,7 @@ import gc
 import logging
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
@@ -17,11 +17,19 @@ from onecanvas_ros.ros.diagnostics import Diagnostics
 from onecanvas_ros.ros.inputs import Inputs, tick_steadily, with_remaps
 from onecanvas_ros.ros.parameters import Parameters
 from onecanvas_ros.ros.queries import Queries
+from onecanvas_ros.ros.storage import Storage
+from onecanvas_ros.saving import Saver
 from onecanvas_ros.sensors.ingest import Ingest
 from onecanvas_ros.worker import Worker, as_user_error
 
 _log = logging.getLogger(__name__)
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+class _Loaded(NamedTuple):
+    inputs: Inputs
+    worker: Worker
+    saver: Saver
 
 
 class OneCanvasNode(LifecycleNode):
@@ -36,11 +44,12 @@ class OneCanvasNode(LifecycleNode):
         self.loading = False
         self.failure: OneCanvasError | None = None  # why the last configure failed
         self.gave_up = False  # autostart failed, so the process should end
-        self._loaded: tuple[Inputs, Worker] | None = None
+        self._loaded: _Loaded | None = None
         self._listening = False
         self._settings = Parameters(self, lambda: not (self._loaded or self.loading))
         self._diagnostics = Diagnostics(self)
         self.queries = Queries(self, self._active, self._diagnostics.count_query)
+        Storage(self, self._configured)
         self.create_service(Trigger, "~/clear", self._on_clear)
         tick_steadily(self, self._tick)
         for service in self.services:
@@ -67,7 +76,8 @@ class OneCanvasNode(LifecycleNode):
 
             engine = Engine.from_config(with_remaps(self._settings.read(), self))
             engine.warm_up()
-            self._loaded = Inputs(self, Ingest(engine.memory)), Worker(engine)
+            ingest = Ingest(engine.memory)
+            self._loaded = _Loaded(Inputs(self, ingest), Worker(engine), Saver(ingest))
         except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
             self.failure = as_user_error(error).with_traceback(None)
             _log.error("Cannot configure. %s", self.failure)
@@ -83,14 +93,15 @@ class OneCanvasNode(LifecycleNode):
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
         self._listening = False
         if self._loaded:
-            inputs, worker = self._loaded
+            inputs, worker, _ = self._loaded
             inputs.close()
             worker.cancel_all("The node was deactivated or is shutting down.")
         return _SUCCESS
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
         if self._loaded:
-            self._loaded[1].close()
+            self._loaded.worker.close()
+            self._loaded.saver.close()
             self._loaded = None
             from onecanvas_ros.model.vlm import release_device_memory
 
@@ -121,21 +132,32 @@ class OneCanvasNode(LifecycleNode):
         if error := self._not_active():
             raise error
         assert self._loaded
-        return self._loaded
+        return self._loaded.inputs, self._loaded.worker
+
+    def _configured(self) -> tuple[Ingest, Saver]:
+        if not self._loaded:
+            self._active()  # raises
+        assert self._loaded
+        return self._loaded.inputs.ingest, self._loaded.saver
 
     def _tick(self) -> None:
-        inputs = None
+        inputs, save_failure = None, ""
+        if self._loaded:
+            self._loaded.saver.tick()
+            save_failure = self._loaded.saver.failure
         if self._listening:
             inputs, worker = self._active()
             worker.sweep()
             inputs.tick()
             worker.notice_memory()
-        self._diagnostics.tick(inputs, str(self._not_active() or ""), self.queries.under_way)
+        self._diagnostics.tick(
+            inputs, str(self._not_active() or ""), self.queries.under_way, save_failure
+        )
 
     def _on_clear(self, request: Any, response: Any) -> Any:
         count = 0
         if self._loaded:
-            inputs, worker = self._loaded
+            inputs, worker, _ = self._loaded
             count = len(inputs.ingest.memory.keyframes)
             inputs.ingest.clear()
             worker.notice_memory()

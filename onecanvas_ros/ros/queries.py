@@ -8,13 +8,13 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.task import Future
 
 from onecanvas_ros import limits
 from onecanvas_ros.action import Ask
 from onecanvas_ros.errors import Code
 from onecanvas_ros.msg import Answer
 from onecanvas_ros.ros import conversions
+from onecanvas_ros.ros.awaiting import result_of
 from onecanvas_ros.ros.inputs import Inputs
 from onecanvas_ros.srv import SpatialQuery
 from onecanvas_ros.worker import Job, Stage, Worker, as_user_error
@@ -82,8 +82,7 @@ class Queries:
         self.under_way += 1
         try:
             job = self._submit(query, answer, goal)
-            await self._settled(job)
-            conversions.fill_success(answer, job.result.result())
+            conversions.fill_success(answer, await result_of(job.result, self._node))
         except Exception as error:  # noqa: BLE001 - whatever happened, the client gets an answer
             conversions.fill_failure(answer, as_user_error(error))
         self.under_way -= 1
@@ -110,14 +109,3 @@ class Queries:
                 job.cancel()
         worker.submit(job)
         return job
-
-    def _settled(self, job: Job) -> Future:
-        executor = self._node.executor
-        settled = Future(executor=executor)
-
-        def wake(_: object) -> None:
-            settled.set_result(None)
-            executor.wake()  # an idle executor would not look at the waiting callback again
-
-        job.result.add_done_callback(wake)
-        return settled

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import psutil
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
 from rclpy.executors import SingleThreadedExecutor
@@ -22,9 +21,8 @@ from rclpy.qos import QoSProfile
 from onecanvas_ros import limits
 from onecanvas_ros.errors import OneCanvasError
 from onecanvas_ros.msg import Query
-from onecanvas_ros.ros.inputs import MESSAGE_CLASSES, qos
+from onecanvas_ros.ros.player import Player
 from onecanvas_ros.ros.process import ros_context
-from onecanvas_ros.sensors.messages import Packet, typestore
 from onecanvas_ros.srv import SpatialQuery
 
 
@@ -43,7 +41,7 @@ def private_ros() -> Iterator[None]:
         yield
 
 
-class Rig:
+class Rig(Player):
     """Needs a ROS context. It spins only while it waits."""
 
     def __init__(
@@ -53,12 +51,11 @@ class Rig:
         namespace: str = "",
         log: IO[Any] | None = None,
     ) -> None:
-        self.node = rclpy.create_node(f"onecanvas_rig_{os.getpid()}")
+        super().__init__(f"onecanvas_rig_{os.getpid()}")
         self.name = f"{namespace}/onecanvas"
         self.diagnostics: dict[str, Any] = {}  # the newest status of each name
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
-        self._publishers: dict[str, Any] = {}
         self._state = self.node.create_client(GetState, f"{self.name}/get_state")
         self._query = self.node.create_client(
             SpatialQuery, f"{self.name}/query", qos_profile=QoSProfile(depth=limits.BURST_QUERIES)
@@ -127,30 +124,13 @@ class Rig:
 
     def advertise(self, types: Mapping[str, str], reliable: bool = True, wait: bool = True) -> None:
         """Offer these topics, and wait until the node has subscribed to them all."""
-        for topic, msgtype in types.items():
-            latched = topic.endswith("_static")
-            self._publishers[topic] = self.node.create_publisher(
-                MESSAGE_CLASSES[msgtype], topic, qos(msgtype, reliable or latched, latched)
-            )
+        self.offer(types, reliable)
         if wait:
             self.wait_until(
-                lambda: all(self._publishers[each].get_subscription_count() for each in types),
+                lambda: all(self.publishers[each].get_subscription_count() for each in types),
                 "the node to subscribe",
             )
             self.pause(0.3)  # the node's side of each match may complete a little later
-
-    def publish(self, packet: Packet) -> None:
-        data = packet.data
-        if packet.ros1:
-            data = bytes(typestore(ros1=True).ros1_to_cdr(data, packet.msgtype))
-        self._publishers[packet.topic].publish(data)
-
-    def play(self, packets: Iterable[tuple[float, Packet]], rate: float = 1.0) -> None:
-        """Publish each packet at its time in seconds from now, sped up by `rate`."""
-        started_s = time.monotonic()
-        for elapsed_s, packet in packets:
-            time.sleep(max(started_s + elapsed_s / rate - time.monotonic(), 0))
-            self.publish(packet)
 
     def figures(self, status: str) -> dict[str, str]:
         """The values of a diagnostic status, from a report made after this call."""

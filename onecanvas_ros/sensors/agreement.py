@@ -109,7 +109,7 @@ _SUSPECTS: list[tuple[Callable[[_View], _View], str, str]] = [
             f"depth is about {1 / factor:.2g} times the scale of the odometry",
             f"Check the depth unit and the odometry's scale; try camera.depth_scale={factor:g}.",
         )
-        for factor in (0.1, 0.2, 0.25, 0.3048, 0.5, 0.667, 1.5, 2, 4, 10)
+        for factor in (0.1, 0.2, 0.25, 0.3048, 0.5, 0.667, 1.5, 2, 4, 5, 10)
     ),
     *(
         (
@@ -150,7 +150,16 @@ class AgreementCheck:
     @property
     def share(self) -> float | None:
         """The median agreement of recent keyframes; None unless enough of them overlap."""
-        return _verdict([score for score, _, _ in self._trials], _MIN_JUDGED)
+        scores = [score for score, _, _ in self._trials]
+        share = _verdict(scores, _MIN_JUDGED)
+        # Under a gross error a few views still overlap by chance, and those may well agree.
+        few = 2 * scores.count(None) > len(scores)
+        return None if few and (share or 0) >= _DOUBTFUL else share
+
+    @property
+    def is_doubtful(self) -> bool:
+        share = self.share
+        return not self.fault and share is not None and share < _DOUBTFUL
 
     def add(self, frame: Frame) -> None:
         height, width = frame.rgb.shape[:2]
@@ -171,7 +180,7 @@ class AgreementCheck:
         share = self.share
         if share is not None and share >= _DOUBTFUL:
             self.fault = None
-        elif self._until_review <= 0 and (share is not None or len(self._trials) == _WINDOW):
+        elif self._until_review <= 0 and (share is not None or len(self._trials) >= _WINDOW // 2):
             self._until_review = 4  # trying every suspect is too slow for each keyframe
             self.fault = self._diagnose(share) or self.fault
 
@@ -180,18 +189,21 @@ class AgreementCheck:
         judged = [each for each in tried if each[0] is not None]
         best, cause, remedy = max(judged, default=(0.0, "", ""))
         if share is None:
-            # Views that never overlap prove nothing, unless one correction alone makes them fit:
-            # a bare wall fits at every scale.
+            # Views that hardly overlap prove nothing, unless one correction stands out in making
+            # them fit: a bare wall fits at every scale.
             shares = sorted(each[0] or 0.0 for each in judged)
-            if len(shares) < 2 or shares[-1] < max(_EXPLAINED, shares[-2] + _CLEAR_GAIN):
+            as_sent = self._share_after(lambda view: view) or 0.0
+            if len(shares) < 2 or shares[-1] < max(
+                _EXPLAINED, median(shares) + _CLEAR_GAIN, as_sent + _CLEAR_GAIN
+            ):
                 return None
         elif (best or 0.0) < max(_EXPLAINED, share + _CLEAR_GAIN):
             if share >= _GROSS:
                 return None
-            cause = "the camera's mounting in TF, the odometry or the images' stamps are wrong"
+            cause = "its mounting in TF, its stamps, the odometry or frames.fixed is wrong"
             remedy = "View the depth cloud in RViz, in the fixed frame, while the robot moves."
         finding = (
-            "never overlap" if share is None else f"agree on only {share:.0%} of shared surfaces"
+            "hardly overlap" if share is None else f"agree on only {share:.0%} of shared surfaces"
         )
         return GeometryError(
             f"The frames of the camera {self._camera!r} {finding}. Most likely {cause}.",

@@ -18,7 +18,7 @@ from onecanvas_ros.records import Frame
 from onecanvas_ros.sensors import warping
 from onecanvas_ros.sensors.calibration import Lens, read_lens
 from onecanvas_ros.sensors.images import decode_colour, decode_depth
-from onecanvas_ros.sensors.messages import Packet
+from onecanvas_ros.sensors.messages import Packet, frame_name
 from onecanvas_ros.sensors.pairing import Arrival
 from onecanvas_ros.sensors.poses import Poses
 from onecanvas_ros.sensors.topics import CameraPlan
@@ -69,6 +69,7 @@ class Assembly:
         """`fixed_from_camera` in optical axes, at the image's own stamp."""
         frame = self.frame_of(colour)
         pose = self._poses.at(frame, colour.stamp_ns)
+        self._poses.check_level(frame, colour.stamp_ns)
         if self._axes == "body":
             return pose @ BODY_FROM_OPTICAL
         _, y_up, z_up = pose[2, :3]
@@ -85,10 +86,11 @@ class Assembly:
 
     def colour_from_depth(self, colour: Arrival, depth: Arrival) -> np.ndarray:
         frame = self.frame_of(colour)
-        if depth.frame in ("", frame):
+        depth_frame = frame_name(self._plan.config.depth_frame) or depth.frame
+        if depth_frame in ("", frame):
             return np.eye(4)
         try:
-            pose = self._poses.buffer.lookup(frame, depth.frame, colour.stamp_ns)
+            pose = self._poses.buffer.lookup(frame, depth_frame, colour.stamp_ns)
         except TransformError as error:
             raise SensorError(
                 f"Depth on {self._plan.depth} is not aligned with the colour image. {error.cause}",
@@ -99,9 +101,9 @@ class Assembly:
             pose = invert(BODY_FROM_OPTICAL) @ pose @ BODY_FROM_OPTICAL
         if pose[2, 2] < 0.5:
             raise SensorError(
-                f"In TF, the depth frame {depth.frame!r} and the colour frame {frame!r} face "
+                f"In TF, the depth frame {depth_frame!r} and the colour frame {frame!r} face "
                 "different ways, as when only one of them has optical axes.",
-                "Give both images optical frames in the driver, or both the same frame if aligned.",
+                "Name the depth's optical frame in camera.depth_frame; if aligned, the colour's.",
                 "unaligned_depth",
             )
         return pose
@@ -116,6 +118,7 @@ class Assembly:
         rgb, depth_m = decode_colour(colour.packet), decode_depth(depth.packet)
         depth_m *= self._plan.config.depth_scale
         self._check_range(depth_m)
+        depth_m[depth_m >= self._limit_m(depth_m)] = np.nan
         lens = self._colour_lens(rgb)
         return Frame(
             warping.undistort_colour(rgb, lens),
@@ -150,6 +153,13 @@ class Assembly:
                 "depth_range",
             )
 
+    def _limit_m(self, depth_m: np.ndarray) -> float:
+        """Some drivers write their range limit, not zero, where nothing returned."""
+        sparse_m, limit_m = depth_m[::4, ::4], self._plan.config.max_depth_m
+        farthest_m = float(np.nanmax(sparse_m))
+        saturated = farthest_m >= 8 and (sparse_m == farthest_m).mean() > 0.01
+        return min(farthest_m, limit_m) if saturated else limit_m
+
     def _lens(self, info_topic: str, image_topic: str, image: np.ndarray) -> Lens:
         setting = self._plan.config.lens
         named = bool(re.search(r"[/_]rect(ified)?([/_]|$)", image_topic))
@@ -173,6 +183,11 @@ class Assembly:
             lens = self._lens(plan.depth_info, plan.depth, depth_m)
         elif same_place and colour.has_aspect(width, height):
             lens = colour.resized(width, height)
+            if width != colour.width:
+                self._notice(
+                    f"Depth on {plan.depth} has another size than colour and no calibration of its "
+                    "own. It is taken as aligned, since it is in the colour image's frame."
+                )
         else:
             raise SensorError(
                 f"The {width}x{height} depth on {plan.depth} is not aligned with the "

@@ -31,7 +31,7 @@ class Gate:
         return self._within(stamp_ns, self._config.min_interval_s)
 
     def judge(self, stamp_ns: int, fixed_from_camera: np.ndarray) -> Verdict:
-        if self._viewpoint is None:
+        if self._viewpoint is None or self._config.policy == "rolling":
             return Verdict.NEW_VIEWPOINT
         moved_m, turned_rad = separation(self._viewpoint, fixed_from_camera)
         if moved_m >= self._config.min_move_m or turned_rad >= self._config.min_turn_rad:

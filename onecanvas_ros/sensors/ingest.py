@@ -1,23 +1,35 @@
 """Feeds memory from every camera and TF, and knows where the robot is and what time it is."""
 
+import copy
 import logging
+import re
 from collections.abc import Mapping
+from typing import TypeVar
 
-from onecanvas_ros.errors import GeometryError, NoFramesError, SensorError, StaleFramesError
+from onecanvas_ros.errors import (
+    GeometryError,
+    NoFramesError,
+    OneCanvasError,
+    SensorError,
+    StaleFramesError,
+)
 from onecanvas_ros.memory import Memory
+from onecanvas_ros.memory.archive import Place
 from onecanvas_ros.records import Origin, Query, Selection
 from onecanvas_ros.sensors.agreement import AgreementCheck
 from onecanvas_ros.sensors.camera import CameraFeed, Sighting
 from onecanvas_ros.sensors.health import camera_problem
+from onecanvas_ros.sensors.mapping import MapFollower
 from onecanvas_ros.sensors.messages import TF, Packet
 from onecanvas_ros.sensors.pairing import Arrival
-from onecanvas_ros.sensors.poses import Poses
+from onecanvas_ros.sensors.poses import Jump, Poses
 from onecanvas_ros.sensors.tally import Tally
 from onecanvas_ros.sensors.topics import plan_cameras, plan_tf
 from onecanvas_ros.sensors.transforms import REWIND_NS
 
 _log = logging.getLogger(__name__)
 _MAX_NOTICES = 32
+_E = TypeVar("_E", bound=OneCanvasError)
 
 
 class Ingest:
@@ -27,13 +39,14 @@ class Ingest:
         self.config = memory.config
         self.memory = memory
         self.poses = Poses(self.config.frames)
+        self.mapping = MapFollower(self.poses, memory)
         self.cameras: dict[str, CameraFeed] = {}
         self.checks: dict[str, AgreementCheck] = {}
         self.tf_topic = "/tf"
         self.tf_tally = Tally()
         self.topic_error: SensorError | None = None  # why no camera was found
         self.notices: list[str] = []
-        self.rewinds = 0
+        self.rewinds = self.jumps = self.clears = 0
         self._camera_frame = ""  # of the first keyframe: it tells which TF tree is this robot's
 
     def discover(
@@ -83,6 +96,7 @@ class Ingest:
                 self._remember(sighting)
 
     def clear(self) -> None:
+        self.clears += 1
         self.memory.clear()
         self.checks.clear()
         for feed in self.cameras.values():
@@ -107,9 +121,19 @@ class Ingest:
         if self.config.query.origin_height_m:
             z_m += self.config.query.origin_height_m
         else:
-            newest = {each.camera: each.fixed_from_camera[2, 3] for each in self.memory.keyframes}
+            live = [each for each in self.memory.keyframes if not each.restored]
+            newest = {
+                each.camera: each.fixed_from_camera[2, 3] for each in live or self.memory.keyframes
+            }
             z_m = max(newest.values())
         return Origin.at((x_m, y_m, z_m), yaw_rad)
+
+    def place(self, now_s: float) -> Place:
+        """Where the memory and the robot are, for a save."""
+        try:
+            return self.mapping.place(self.robot_origin(self.newest_ns(), now_s))
+        except OneCanvasError:
+            return self.mapping.place(None)
 
     def select(self, query: Query, now_s: float) -> Selection:
         """Memory's selection, or a refusal that says what is wrong with the input."""
@@ -128,22 +152,52 @@ class Ingest:
         return self.checks[camera].share if camera in self.checks else None
 
     def geometry_fault(self) -> GeometryError | None:
-        return next((check.fault for check in self.checks.values() if check.fault), None)
+        faults = (
+            self.addressed(each.fault, name) for name, each in self.checks.items() if each.fault
+        )
+        return next(faults, None)
+
+    def addressed(self, error: _E, camera: str) -> _E:
+        """With several cameras, a remedy must name the settings of the one at fault alone."""
+        if len(self.cameras) > 1 or self.config.cameras:
+            error = copy.copy(error)
+            error.remedy = re.sub(r"\bcamera\.(?=\w)", lambda _: f"cameras.{camera}.", error.remedy)
+        return error
+
+    def geometry_doubts(self, unchecked: bool = True) -> list[str]:
+        """Cameras whose geometry has no fault, but is not confirmed either."""
+        doubts = []
+        for name, check in self.checks.items():
+            if check.is_doubtful:
+                doubts.append(
+                    f"The frames of the camera {name!r} agree on only {check.share:.0%} of shared "
+                    "surfaces. Unless the place is crowded, check its clock against TF's, its "
+                    "mounting and the odometry."
+                )
+            elif unchecked and check.share is None and not check.fault:
+                doubts.append(
+                    f"The geometry of the camera {name!r} is unchecked: too few views overlap."
+                )
+        return doubts
 
     def problems(self, now_s: float) -> list[SensorError]:
         """Why frames are not arriving now."""
         if not self.cameras:
             return [self.topic_error] if self.topic_error else []
-        found = [camera_problem(feed.plan, feed.tally, now_s) for feed in self.cameras.values()]
+        found = [
+            self.addressed(problem, name)
+            for name, feed in self.cameras.items()
+            if (problem := camera_problem(feed.plan, feed.tally, now_s))
+        ]
         found += [
             SensorError(
-                f"The topics of the camera {name!r} are not published.",
+                f"No camera {name!r} is found; there is {', '.join(self.cameras)}.",
                 f"Start its driver, or correct the settings under cameras.{name}.",
             )
             for name in self.config.cameras
             if name not in self.cameras
         ]
-        return [problem for problem in found if problem]
+        return found
 
     def require_frames(self, now_s: float) -> None:
         if self.memory.keyframes:
@@ -157,11 +211,25 @@ class Ingest:
     def _feed_tf(self, packet: Packet, now_s: float) -> None:
         self.tf_tally.received[packet.topic] += 1
         try:
-            errors: list[SensorError] = [*self.poses.add(packet, packet.topic != self.tf_topic)]
+            events: list[SensorError | Jump] = [
+                *self.poses.add(packet, packet.topic != self.tf_topic)
+            ]
         except SensorError as error:
-            errors = [error]
-        for each in errors:
-            self.tf_tally.drop(each, now_s)
+            events = [error]
+        for each in events:
+            if isinstance(each, SensorError):
+                self.tf_tally.drop(each, now_s)
+                continue
+            _log.warning(
+                "Odometry jumped: %s moved %.2f m and %.2f rad in %.3f s. Cleared %d remembered "
+                "frames. If the robot is that fast, raise frames.max_speed_m_s.",
+                *each,
+                len(self.memory.keyframes),
+            )
+            self.jumps += 1
+            self.clear()
+        if self.mapping.follow() and self.poses.is_in_map:
+            self.checks.clear()  # their views are of the map as it was
 
     def _check_timeline(self, feed: CameraFeed, colour: Arrival) -> None:
         back_ns = (feed.newest_ns or 0) - colour.stamp_ns
@@ -176,8 +244,10 @@ class Ingest:
             self.rewinds += 1
             self.clear()
             # Other topics may be on either timeline by now; what is on the new one stays.
-            for holder in (self.poses.buffer, *self.cameras.values()):
-                holder.forget_later_than(colour.stamp_ns + back_ns // 2)
+            between_ns = colour.stamp_ns + back_ns // 2
+            self.poses.buffer.forget_later_than(between_ns)
+            for each in self.cameras.values():
+                each.forget_later_than(between_ns)
 
     def _remember(self, sighting: Sighting) -> None:
         frame = sighting.frame
@@ -191,4 +261,4 @@ class Ingest:
             was_sound = check.fault is None
             check.add(sighting.as_mounted)
             if check.fault and was_sound:
-                _log.warning("%s", check.fault)
+                _log.warning("%s", self.addressed(check.fault, frame.camera))

@@ -30,6 +30,7 @@ _PRESETS = {
     "gazebo": (["image"], ["depth_image"]),
     "isaac": (["rgb"], ["depth"]),
 }
+_LOCATING = {"preset", "namespace", "rgb", "depth"}
 _TRANSPORT = re.compile(r"/compressed(Depth)?$")
 # These are matched against the last two parts of a name.
 _DEPTH_NAME = re.compile(r"(?<!to_)depth(?!_cam)|^stereo/image_raw")
@@ -70,17 +71,21 @@ def plan_cameras(
         scope: the namespace that is searched, and that relative names are under.
     """
     offer = _Offer(types, encodings, scope)
-    if not config.cameras:
-        plans = offer.cameras(config.camera)
-    else:
-        plans, missing = [], []
-        for name, camera in config.named_cameras().items():
-            try:
-                plans += offer.cameras(camera, name)
-            except SensorError as error:
-                missing.append(error)
-        if not plans:
-            raise missing[0]
+    named = config.named_cameras()
+    # An entry that says where its camera is replaces the search; any other tunes a camera found.
+    located = [name for name, own in config.cameras.items() if own.model_fields_set & _LOCATING]
+    plans, missing = [], []
+    for name in located or [""]:
+        try:
+            plans += offer.cameras(named.get(name, config.camera), name)
+        except SensorError as error:
+            missing.append(error)
+    if not plans:
+        raise missing[0]
+    for index, plan in enumerate(plans):
+        if plan.name in named and plan.name not in located:
+            streams = {"rgb": _TRANSPORT.sub("", plan.rgb), "depth": _TRANSPORT.sub("", plan.depth)}
+            plans[index] = offer.cameras(named[plan.name].model_copy(update=streams), plan.name)[0]
     if len(plans) > limits.CAMERAS:
         raise SensorError(
             f"There are {len(plans)} cameras, over the limit of {limits.CAMERAS}.",
@@ -140,7 +145,7 @@ class _Offer:
         if len(set(shared)) < len(shared):
             shared = [colour.strip("/") for colour, _ in pairs]
         return [
-            self._plan(name or each or "camera", config, *pair)
+            self._plan(name or each.replace("/", "_") or "camera", config, *pair)
             for each, pair in zip(shared, pairs, strict=True)
         ]
 

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,12 @@ class _Edge:
     note: str = ""  # a fault of its publishers, quoted when a lookup fails here
 
 
+class Link(NamedTuple):
+    parent: str
+    pose: Sequence[float]
+    stamp_ns: int | None  # None if static
+
+
 class TransformBuffer:
     def __init__(self, history_s: float, max_gap_s: float) -> None:
         self._history_ns = round(history_s * 1e9)
@@ -43,9 +50,10 @@ class TransformBuffer:
         if edge is None or edge.parent != parent:
             edge = self._attach(parent, child)
         if stamp_ns is None:
-            edge.static, edge.stamps_ns, edge.poses = pose_matrix(pose), [], []
+            edge.static, edge.stamps_ns, edge.poses = pose_matrix(pose), [], [pose]
             return
-        edge.static = None
+        if edge.static is not None:
+            edge.static, edge.poses = None, []
         stamps_ns, poses = edge.stamps_ns, edge.poses
         if stamps_ns and stamp_ns < stamps_ns[-1] - REWIND_NS:
             del stamps_ns[:], poses[:]
@@ -64,6 +72,19 @@ class TransformBuffer:
         for edge in self._edges.values():
             if edge.stamps_ns and edge.stamps_ns[-1] > stamp_ns:
                 edge.stamps_ns, edge.poses = [], []
+
+    def forget(self, child: str) -> None:
+        """Drop a moving link's samples, so that nothing is interpolated across a jump."""
+        self._edges[child].stamps_ns, self._edges[child].poses = [], []
+
+    def newest_link(self, child: str) -> Link | None:
+        edge = self._edges.get(child)
+        if edge is None or not edge.poses:
+            return None
+        return Link(edge.parent, edge.poses[-1], edge.stamps_ns[-1] if edge.stamps_ns else None)
+
+    def knows(self, frame: str) -> bool:
+        return frame in self._edges or frame in self.frames()
 
     def frames(self) -> set[str]:
         return {*self._edges, *(edge.parent for edge in self._edges.values())}
@@ -147,10 +168,12 @@ class TransformBuffer:
             fault = "has not been published since time ran backwards"
         elif after == len(stamps_ns):
             fault = f"ends {(stamp_ns - stamps_ns[-1]) / 1e9:.3f} s earlier"
-            remedy += " If it is merely late, raise sync.wait_s."
+            if stamp_ns - stamps_ns[-1] < 60 * 10**9:
+                remedy += " If it is merely late, raise sync.wait_s."
         elif after == 0:
             fault = f"begins {(stamps_ns[0] - stamp_ns) / 1e9:.3f} s later"
-            remedy += " If the images are that late, raise frames.history_s."
+            if stamps_ns[0] - stamp_ns < 60 * 10**9:
+                remedy += " If the images are that late, raise frames.history_s."
         else:
             gap_ns = stamps_ns[after] - stamps_ns[after - 1]
             if gap_ns <= self._max_gap_ns or math.dist(poses[after - 1], poses[after]) < 1e-3:

@@ -1,0 +1,73 @@
+"""Fills a memory from a command's SOURCE: a recording, or a saved memory."""
+
+import logging
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from onecanvas_ros.cli.options import progress
+from onecanvas_ros.errors import RecordingError
+
+if TYPE_CHECKING:
+    from onecanvas_ros.memory import Memory
+    from onecanvas_ros.memory.archive import Place
+    from onecanvas_ros.records import Origin, Selection
+
+_log = logging.getLogger(__name__)
+
+Source = Annotated[
+    Path,
+    typer.Argument(
+        metavar="SOURCE", help="A ROS 2 bag folder, a .mcap, .db3 or .bag file, or a saved memory."
+    ),
+]
+At = Annotated[
+    float | None,
+    typer.Option("--at", metavar="SECONDS", min=0, help="From the start. Default: the end."),
+]
+
+
+def given_pose(pose: tuple[float, ...] | None) -> "Origin | None":
+    from onecanvas_ros.records import Origin
+
+    if pose and abs(pose[3]) > 1.01 * math.tau:
+        raise typer.BadParameter(
+            f"the heading is in radians; {pose[3]:g}° is {math.radians(pose[3]):.4f}",
+            param_hint="--pose",
+        )
+    return Origin.at(pose[:3], pose[3]) if pose else None
+
+
+def check_source(source: Path) -> None:
+    """Refuse what is plainly no source, before anything is downloaded."""
+    from onecanvas_ros.memory.archive import is_saved_memory
+    from onecanvas_ros.recording.files import list_storage
+
+    if not is_saved_memory(source):
+        list_storage(source)
+
+
+def replayed(
+    source: Path, memory: "Memory", at_s: float | None, origin: "Origin | None"
+) -> "tuple[Selection, Place]":
+    """What a query from `origin`, by default the robot, is shown; and where that was."""
+    from onecanvas_ros.memory import archive
+    from onecanvas_ros.records import Origin, Query
+    from onecanvas_ros.replay import Replay
+
+    if archive.is_saved_memory(source):
+        if at_s is not None:
+            raise RecordingError(f"{source} is a saved memory, of one moment.", "Leave out --at.")
+        keyframes, place = archive.read(source, memory)
+        memory.restore(keyframes)
+        robot = Origin.at(place.robot[:3], place.robot[3]) if place.robot else Origin.camera()
+        return memory.select(Query("?", origin or robot)), place
+    with Replay(source, memory) as replay, progress("Replaying") as show:
+        span_s = max(at_s or replay.recording.duration_s, 1e-9)
+        replay.play(at_s, lambda elapsed_s: show(elapsed_s / span_s))
+        selection = memory.select(replay.query("?", origin))
+        for doubt in replay.ingest.geometry_doubts():
+            _log.warning("%s", doubt)
+        return selection, replay.ingest.place(replay.elapsed_s)

@@ -1,0 +1,208 @@
+"""A saved memory: a zip of a JSON manifest and images, which docs/memory.md describes."""
+
+import dataclasses
+import io
+import os
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel, Field, ValidationError
+
+from onecanvas_ros import limits
+from onecanvas_ros.errors import OneCanvasError, StorageError
+from onecanvas_ros.geometry import lift_cells
+from onecanvas_ros.memory.keyframes import depth_m, make_keyframe
+from onecanvas_ros.memory.store import Memory
+from onecanvas_ros.records import Frame, Keyframe, check_image_size, checked_pose
+
+VERSION = 1
+_MANIFEST = "onecanvas-memory.json"
+_Matrix = Annotated[list[float], Field(min_length=16, max_length=16)]  # 4x4, by rows
+
+
+class Place(BaseModel, allow_inf_nan=False):
+    """Where a memory was made, as far as that was known."""
+
+    fixed_frame: str = ""
+    map_frame: str = ""
+    map_from_fixed: _Matrix | None = None
+    robot: tuple[float, float, float, float] | None = None  # the origin: x, y, z and heading
+
+
+class _Entry(BaseModel, allow_inf_nan=False):
+    stamp_ns: int = Field(gt=-(2**63), lt=2**63)
+    camera: str
+    intrinsics: tuple[float, float, float, float]
+    fixed_from_camera: _Matrix
+    cells_m: list[list[float | None]]
+
+
+class _Version(BaseModel):
+    version: int
+
+
+class _Manifest(_Version):
+    place: Place
+    keyframes: list[_Entry] = Field(min_length=1, max_length=limits.STORED_KEYFRAMES)
+
+
+def is_saved_memory(path: Path) -> bool:
+    """Whether a file begins as a saved memory does, even if the rest of it is damaged."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(30 + len(_MANIFEST))[30:] == _MANIFEST.encode()
+    return False
+
+
+def save(keyframes: Sequence[Keyframe], path: Path, place: Place) -> int:
+    """Replace the file whole or not at all, and return the number of keyframes in it."""
+    keyframes = [each for each in keyframes if np.isfinite(each.fixed_from_camera).all()]
+    if not keyframes:
+        raise StorageError("The memory is empty, so nothing was saved.", "Observe frames first.")
+    partial = None
+    try:
+        path = path.resolve()
+        if path.exists() and not is_saved_memory(path):
+            raise StorageError(f"{path} exists and is not a saved memory.", "Choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        prefix = f".{path.name}.partial-"
+        for leftover in path.parent.iterdir():  # of a process that was killed while saving
+            if leftover.name.startswith(prefix):
+                leftover.unlink(missing_ok=True)
+        handle, partial = tempfile.mkstemp(prefix=prefix, dir=path.parent)
+        with os.fdopen(handle, "wb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                _write(archive, keyframes, place)
+            file.flush()
+            os.fsync(handle)
+        Path(partial).replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+    except (OSError, ValueError) as error:
+        raise StorageError(
+            f"Cannot save to {path}: {getattr(error, 'strerror', error)}.",
+            "Any earlier save is still whole. Free some space, or choose another place.",
+        ) from error
+    finally:
+        if partial:
+            Path(partial).unlink(missing_ok=True)
+    return len(keyframes)
+
+
+def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: Place) -> None:
+    entries = [
+        _Entry(
+            stamp_ns=each.stamp_ns,
+            camera=each.camera,
+            intrinsics=dataclasses.astuple(each.photo.intrinsics),
+            fixed_from_camera=each.fixed_from_camera.ravel().tolist(),
+            cells_m=[
+                [None if np.isnan(cell) else cell for cell in row]
+                for row in each.points_camera_m[..., 2].tolist()
+            ],
+        )
+        for each in keyframes
+    ]
+    manifest = _Manifest(version=VERSION, place=place, keyframes=entries)
+    archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
+    for index, each in enumerate(keyframes):
+        photo = each.photo
+        # Without what has gone, so that it does not return on another model's grid.
+        depth_mm = np.rint(np.nan_to_num(depth_m(each, photo.depth_mm.shape)) * 1000).astype("u2")
+        archive.writestr(f"{index}/colour.jpg", photo.jpeg)
+        for name, pixels in (("depth", depth_mm), ("resized", photo.image[..., ::-1])):
+            archive.writestr(f"{index}/{name}.png", cv2.imencode(".png", pixels)[1].tobytes())
+
+
+def read(path: Path, memory: Memory) -> tuple[list[Keyframe], Place]:
+    """Keyframes cut for this memory's model, still in the frame that they were saved in."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            text = _member(archive, _MANIFEST, limits.MANIFEST_BYTES)
+            if (version := _Version.model_validate_json(text).version) != VERSION:
+                raise StorageError(
+                    f"{path} has format version {version}, and this release reads {VERSION}.",
+                    "Upgrade onecanvas_ros.",
+                )
+            manifest = _Manifest.model_validate_json(text)
+            if manifest.place.map_from_fixed:
+                checked_pose(np.reshape(manifest.place.map_from_fixed, (4, 4)))
+            keyframes = [
+                _keyframe(archive, index, entry, memory)
+                for index, entry in enumerate(manifest.keyframes)
+            ]
+    except StorageError:
+        raise
+    except (
+        OSError,
+        EOFError,
+        KeyError,
+        ValueError,
+        RuntimeError,
+        zlib.error,
+        zipfile.BadZipFile,
+        Image.DecompressionBombError,
+        OneCanvasError,
+    ) as error:
+        detail = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+        raise StorageError(
+            f"Cannot read {path} as a saved memory: {detail[:300].rstrip('.')}.",
+            "Give a whole file that 'save' wrote.",
+        ) from error
+    return keyframes, manifest.place
+
+
+def _member(archive: zipfile.ZipFile, name: str, limit: int = limits.MESSAGE_BYTES) -> bytes:
+    if archive.getinfo(name).file_size > limit:
+        raise ValueError(f"{name} is over {limit:,} bytes")
+    return archive.read(name)
+
+
+def _pixels(data: bytes) -> np.ndarray:
+    image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG"))
+    check_image_size(*image.size)
+    return np.array(image)
+
+
+def _keyframe(archive: zipfile.ZipFile, index: int, entry: _Entry, memory: Memory) -> Keyframe:
+    jpeg, depth, resized = (
+        _member(archive, f"{index}/{name}") for name in ("colour.jpg", "depth.png", "resized.png")
+    )
+    frame = Frame(
+        _pixels(jpeg),
+        _pixels(depth) / np.float32(1000),
+        entry.intrinsics,
+        np.reshape(entry.fixed_from_camera, (4, 4)),
+        entry.stamp_ns,
+        entry.camera,
+    )
+    made = make_keyframe(frame, memory.layout, memory.config.model.pixel_budget)
+    photo, points_m = dataclasses.replace(made.photo, jpeg=jpeg), made.points_camera_m
+    image, cells_m = _pixels(resized), np.array(entry.cells_m, np.float32)
+    if (image.shape, cells_m.shape) == (photo.image.shape, points_m.shape[:2]):
+        # On the grid that it was saved with, the model sees exactly what it saw then.
+        photo = dataclasses.replace(photo, image=image)
+        points_m = lift_cells(cells_m, photo.intrinsics, photo.source_hw)
+    return dataclasses.replace(made, photo=photo, points_camera_m=points_m, restored=True)
+
+
+def placed(
+    keyframes: Sequence[Keyframe], fixed_from_saved: np.ndarray, in_map: bool = False
+) -> list[Keyframe]:
+    pose = checked_pose(np.array(fixed_from_saved, dtype=float), "fixed_from_saved")
+    if not np.isfinite(pose).all():
+        raise StorageError("fixed_from_saved is not finite.", "Give a rigid 4x4 transform.")
+    return [
+        dataclasses.replace(each, fixed_from_camera=pose @ each.fixed_from_camera, in_map=in_map)
+        for each in keyframes
+    ]

@@ -1,0 +1,123 @@
+"""Works out how a correction from the map applies to keyframes that odometry placed.
+
+A jump of map to odom says that the robot is not where it thought. If odometry drifted, the error
+grew along the way, and older keyframes are off against the robot by more than recent ones. If the
+robot was merely localized anew, they are all still right against it. Only the frames can tell.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from onecanvas_ros.geometry import (
+    body_heading,
+    invert,
+    level_pose,
+    pose_matrix,
+    separation,
+    transform,
+)
+from onecanvas_ros.memory.keyframes import surface_m
+from onecanvas_ros.records import Keyframe
+
+_METRES_PER_RAD = 0.3  # turning drifts too
+_WORST_DRIFT = 0.15  # as a share of the way; a larger correction is no drift
+_MISFIT_M = 0.3  # two surfaces farther apart than this are simply different
+_MIN_SHARED = 200  # points, for the frames to have a say
+
+
+def corrected_poses(
+    keyframes: Sequence[Keyframe], correction: np.ndarray, since_ns: int
+) -> list[np.ndarray]:
+    """Each keyframe's new pose.
+
+    Args:
+        correction: what keeps a pose at its old place in the map. The robot's own pose gets none.
+        since_ns: when the map last corrected the odometry.
+    """
+    rigid = [
+        correction @ each.fixed_from_camera if each.in_map else each.fixed_from_camera
+        for each in keyframes
+    ]
+    live = [index for index, each in enumerate(keyframes) if not each.restored]
+    if not live:
+        return rigid
+    recent = [index for index in live if keyframes[index].stamp_ns <= since_ns] or live[:1]
+    # A loop closure reaches back past the smaller corrections on the way.
+    anchors = dict.fromkeys([recent[-1], live[len(live) // 2], live[0]])
+    poses = [each.fixed_from_camera for each in keyframes]
+    steps = [_effort_m(*pair) for pair in pairwise(poses)]
+    ahead_m = np.cumsum([0, *steps[::-1]])[::-1]  # the way from each keyframe to the newest
+    error_m = _effort_m(correction @ poses[-1], poses[-1])
+    candidates = [
+        _spread(poses, correction, anchor, ahead_m[anchor:] / ahead_m[anchor])
+        for anchor in anchors
+        if error_m < _WORST_DRIFT * ahead_m[anchor]
+    ]
+    if not candidates:
+        return rigid
+    candidates.append(rigid)
+    misfits = _misfits(keyframes, candidates)
+    # The first, which takes the map at its word, stands unless another fits clearly better.
+    best = int(np.argmin(misfits))
+    return candidates[best if misfits[best] < 0.97 * misfits[0] else 0]
+
+
+def _effort_m(start: np.ndarray, end: np.ndarray) -> float:
+    moved_m, turned_rad = separation(start, end)
+    return moved_m + _METRES_PER_RAD * turned_rad
+
+
+def _spread(
+    poses: list[np.ndarray], correction: np.ndarray, anchor: int, shares: np.ndarray
+) -> list[np.ndarray]:
+    """The whole correction up to the anchor, then each pose's share of it."""
+    path = poses[anchor:]
+    # Retrace the path backwards from the robot with the heading mended, then close the remainder.
+    bent, yaw_rad = [path[-1]], body_heading(correction)
+    for index in range(len(path) - 2, -1, -1):
+        turn = pose_matrix(level_pose((0, 0, 0), yaw_rad * shares[index]))
+        pose = turn @ path[index]
+        pose[:3, 3] = bent[-1][:3, 3] + turn[:3, :3] @ (path[index] - path[index + 1])[:3, 3]
+        bent.append(pose)
+    bent.reverse()
+    remainder_m = ((correction @ path[0]) - bent[0])[:3, 3]
+    for pose, share in zip(bent[:-1], shares, strict=False):
+        pose[:3, 3] += share * remainder_m
+    return [correction @ each for each in poses[:anchor]] + bent
+
+
+def _misfits(keyframes: Sequence[Keyframe], candidates: list[list[np.ndarray]]) -> np.ndarray:
+    """For each set of poses, the mean disagreement in depth where keyframes overlap."""
+    totals, shared = np.zeros(len(candidates)), 0
+    for source, target in _overlapping(keyframes):
+        points_m, photo = surface_m(keyframes[source], (12, 16)), keyframes[target].photo
+        errors_m = np.full((len(candidates), len(points_m)), np.nan)
+        for row, poses in zip(errors_m, candidates, strict=True):
+            local_m = transform(invert(poses[target]) @ poses[source], points_m)
+            u, v = photo.depth_intrinsics.project(local_m)
+            height, width = photo.depth_mm.shape
+            inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
+            measured_m = photo.depth_mm[v[inside].astype(int), u[inside].astype(int)] / 1000
+            row[inside] = np.where(measured_m > 0, abs(measured_m - local_m[inside, 2]), np.nan)
+        # Points that some set of poses explains, and that every one can be tested on.
+        usable = errors_m[:, errors_m.min(axis=0) < _MISFIT_M]
+        totals += np.minimum(usable, _MISFIT_M).sum(axis=1)
+        shared += usable.shape[1]
+    return totals / shared if shared >= _MIN_SHARED else np.ones(len(candidates))
+
+
+def _overlapping(keyframes: Sequence[Keyframe]) -> list[tuple[int, int]]:
+    """For up to 40 keyframes, mostly recent ones, the earliest two that look at the same place."""
+    poses = np.array([each.fixed_from_camera for each in keyframes])
+    ahead = poses[:, :3, 2]
+    focus_m = poses[:, :3, 3] + 2 * ahead
+    newest = len(keyframes) - 1
+    sources = {*range(max(newest - 19, 0), newest + 1), *np.linspace(0, newest, 20).astype(int)}
+    pairs = []
+    for source in sorted(sources):
+        near = np.linalg.norm(focus_m[:source] - focus_m[source], axis=1) < 1.8
+        alike = np.flatnonzero(near & (ahead[:source] @ ahead[source] > 0.6))
+        pairs += [(int(source), int(target)) for target in alike[:2]]
+    return pairs

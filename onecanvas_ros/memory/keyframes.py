@@ -1,0 +1,53 @@
+"""Makes a keyframe of a frame."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from onecanvas_ros.geometry import lift_cells, sample_cells
+from onecanvas_ros.records import Frame, Keyframe, Layout, Photo
+
+_DEPTH_SIDE_PX = 320
+
+
+def make_keyframe(frame: Frame, layout: Layout, budget_pixels: float) -> Keyframe:
+    height, width = frame.rgb.shape[:2]
+    grid_hw = layout.grid_hw(height, width, budget_pixels)
+    # Pillow's antialiased bicubic matches the resize used in training; OpenCV's does not.
+    size = grid_hw[1] * layout.cell_px, grid_hw[0] * layout.cell_px
+    image = Image.fromarray(frame.rgb).resize(size, Image.Resampling.BICUBIC)
+    shrink = min(1.0, _DEPTH_SIDE_PX / max(height, width))
+    depth_hw = max(round(height * shrink), 1), max(round(width * shrink), 1)
+    photo = Photo(
+        image=np.array(image),
+        jpeg=cv2.imencode(".jpg", cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGR))[1].tobytes(),
+        depth_mm=np.rint(np.nan_to_num(sample_cells(frame.depth_m, depth_hw)) * 1000).astype("u2"),
+        intrinsics=frame.intrinsics,
+        source_hw=(height, width),
+    )
+    points_m = lift_cells(sample_cells(frame.depth_m, grid_hw), frame.intrinsics, (height, width))
+    return Keyframe(photo, points_m, frame.fixed_from_camera, frame.stamp_ns, frame.camera)
+
+
+def size_bytes(keyframe: Keyframe, layout: Layout) -> int:
+    """With its features, whether or not they have been computed yet."""
+    photo, cells = keyframe.photo, keyframe.points_camera_m[..., 0].size
+    return (
+        photo.image.nbytes + len(photo.jpeg) + photo.depth_mm.nbytes + cells * layout.feature_bytes
+    )
+
+
+def depth_m(keyframe: Keyframe, grid_hw: tuple[int, int]) -> np.ndarray:
+    """Stored depth on a grid, NaN in the cells that have no token."""
+    millimetres = cv2.resize(
+        keyframe.photo.depth_mm, grid_hw[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    shown = np.isfinite(sample_cells(keyframe.points_camera_m[..., 2], grid_hw)) & (millimetres > 0)
+    return np.where(shown, millimetres / np.float32(1000), np.float32(np.nan))
+
+
+def surface_m(keyframe: Keyframe, grid_hw: tuple[int, int]) -> np.ndarray:
+    """(N, 3) optical-frame points on the surfaces that a keyframe's tokens show."""
+    photo = keyframe.photo
+    points_m = lift_cells(depth_m(keyframe, grid_hw), photo.intrinsics, photo.source_hw)
+    return points_m[np.isfinite(points_m[..., 2])]

@@ -1,0 +1,159 @@
+"""The memory itself."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from onecanvas_ros.config import Config
+from onecanvas_ros.errors import InvalidQueryError, NoFramesError, StaleFramesError
+from onecanvas_ros.geometry import camera_heading, separation
+from onecanvas_ros.memory import coverage
+from onecanvas_ros.memory.carving import carve, nothing_vacated
+from onecanvas_ros.memory.keyframes import make_keyframe, size_bytes
+from onecanvas_ros.records import Frame, Keyframe, Layout, Origin, Query, Selection
+
+_OUT_OF_ORDER_NS = 5 * 10**9  # cameras deliver their frames with different delays
+_SAME_CHOICE_M = 0.1  # so that a jittering pose cannot change the frames, and with them the cache
+
+
+class Memory:
+    """`keyframes` is in capture order. It is replaced, never changed, so any thread may read it."""
+
+    def __init__(self, config: Config, layout: Layout) -> None:
+        self.config = config
+        self.layout = layout
+        self.keyframes: tuple[Keyframe, ...] = ()
+        self._confirmed_ns = 0
+        self._vacated = nothing_vacated()
+        self._choice: tuple[Origin | None, tuple[Keyframe, ...]] | None = None
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(size_bytes(each, self.layout) for each in self.keyframes)
+
+    def observe(self, frame: Frame, replace: bool = False) -> None:
+        """Remember a frame; with `replace`, in place of its camera's newest keyframe."""
+        new = make_keyframe(frame, self.layout, self.config.model.pixel_budget)
+        own = [each for each in self.keyframes if each.camera == frame.camera and not each.restored]
+        # That keyframe may have been evicted, and one from elsewhere must not go in its stead.
+        settings, outdated = self.config.memory, None
+        if replace and own:
+            apart = separation(own[-1].fixed_from_camera, new.fixed_from_camera)
+            near = np.less(apart, (2 * settings.min_move_m, 2 * settings.min_turn_rad)).all()
+            outdated = own[-1] if near else None
+        kept = [each for each in self.keyframes if each is not outdated]
+        older = [each for each in kept if each.restored or each.stamp_ns <= new.stamp_ns]
+        newer = kept[len(older) :]
+        if newer and newer[-1].stamp_ns - new.stamp_ns > _OUT_OF_ORDER_NS:
+            older, newer = kept, []  # another clock, or none: the order given is the order taken
+        if settings.policy == "coverage":
+            older = carve(older, new, self._vacated)
+        self._store([*older, new, *newer])
+
+    def restore(self, keyframes: Sequence[Keyframe]) -> None:
+        """Put a saved memory's keyframes before the present ones, in place of earlier copies."""
+        incoming = {(each.stamp_ns, each.photo.jpeg) for each in keyframes}
+        present = [
+            each for each in self.keyframes if (each.stamp_ns, each.photo.jpeg) not in incoming
+        ]
+        saved = list(keyframes)
+        for each in present if self.config.memory.policy == "coverage" else ():
+            saved = saved if each.restored else carve(saved, each, self._vacated)
+        self._store([*saved, *present])
+
+    def move(self, poses: Sequence[np.ndarray]) -> None:
+        """Give each keyframe a corrected pose. Its features stay valid."""
+        self._store(
+            [
+                each
+                if pose is each.fixed_from_camera
+                else dataclasses.replace(each, fixed_from_camera=pose)
+                for each, pose in zip(self.keyframes, poses, strict=True)
+            ]
+        )
+
+    def confirm(self, stamp_ns: int) -> None:
+        """Record that a camera looked again and saw what is already remembered."""
+        self._confirmed_ns = max(self._confirmed_ns, stamp_ns)
+
+    def clear(self) -> None:
+        self._store([])
+        self._vacated.clear()
+        self._confirmed_ns = 0
+
+    def select(self, query: Query) -> Selection:
+        if not self.keyframes:
+            raise NoFramesError("No frame is remembered.", "Observe at least one before asking.")
+        seen_ns = max(self.keyframes[-1].stamp_ns, self._confirmed_ns)
+        now_ns = max(seen_ns, query.stamp_ns or 0)
+        age_s = (now_ns - seen_ns) / 1e9
+        allowed_s = query.max_frame_age_s or self.config.query.max_frame_age_s
+        if age_s > allowed_s:
+            raise StaleFramesError(
+                f"The newest usable frame is {age_s:.2f} s old, over the {allowed_s:g} s allowed.",
+                "Check the camera, or raise the query's max_frame_age or query.max_frame_age_s.",
+            )
+        if query.origin.mode == "centroid":
+            chosen = self._choose(None)
+            centre_m = np.mean([each.fixed_from_camera[:3, 3] for each in _posed(chosen)], axis=0)
+            origin = Origin.at(centre_m.tolist(), math.pi / 2)
+        else:
+            origin = query.origin if query.origin.mode == "pose" else self._camera(query.origin)
+            chosen = self._choose(origin)
+        oldest_ns = min(each.stamp_ns for each in chosen)
+        return Selection(chosen, origin, age_s, (now_ns - oldest_ns) / 1e9)
+
+    def _camera(self, origin: Origin) -> Origin:
+        posed = _posed(self.keyframes)
+        own = [each for each in posed if origin.camera_name in ("", each.camera)]
+        if not own:
+            raise InvalidQueryError(
+                f"No remembered frame is from the camera {origin.camera_name!r}.",
+                f"Name one of: {', '.join(sorted({each.camera for each in posed}))}.",
+            )
+        pose = own[-1].fixed_from_camera
+        return Origin.at(pose[:3, 3].tolist(), camera_heading(pose))
+
+    def _choose(self, origin: Origin | None) -> tuple[Keyframe, ...]:
+        if self._choice:
+            earlier, chosen = self._choice
+            if earlier is origin or (
+                earlier
+                and origin
+                and math.dist(earlier.position_m, origin.position_m) < _SAME_CHOICE_M
+            ):
+                return chosen
+        indices = coverage.choose(self.keyframes, origin, self.config.memory.max_frames)
+        self._choice = origin, tuple(self.keyframes[index] for index in indices)
+        return self._choice[1]
+
+    def _store(self, keyframes: list[Keyframe]) -> None:
+        settings = self.config.memory
+        if settings.policy == "rolling":
+            keyframes = keyframes[-settings.max_frames :]
+        else:
+            keyframes = self._within_budget(keyframes)
+            for each in keyframes:
+                coverage.voxels(each)  # now, rather than while a query waits
+        self.keyframes, self._choice = tuple(keyframes), None
+
+    def _within_budget(self, keyframes: list[Keyframe]) -> list[Keyframe]:
+        settings = self.config.memory
+        sizes = [size_bytes(each, self.layout) for each in keyframes]
+        while len(keyframes) > 1 and (
+            len(keyframes) > settings.max_stored or sum(sizes) > settings.budget_mb * 1e6
+        ):
+            # A few at a time, as ranking them costs as much as the rest of ingest.
+            evicted = coverage.least_useful(keyframes)[: 1 + len(keyframes) // 64]
+            for index in sorted(evicted, reverse=True):
+                del keyframes[index], sizes[index]
+        return keyframes
+
+
+def _posed(keyframes: Sequence[Keyframe]) -> list[Keyframe]:
+    posed = [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]
+    if not posed:
+        raise NoFramesError("No remembered frame has a finite pose.", "Check the pose source.")
+    return posed

@@ -1,0 +1,23 @@
+"""Lets a callback wait for another thread without holding up the executor."""
+
+import concurrent.futures
+from typing import TypeVar
+
+from rclpy.node import Node
+from rclpy.task import Future
+
+_T = TypeVar("_T")
+
+
+async def result_of(work: concurrent.futures.Future[_T], node: Node) -> _T:
+    """The callback must be in a reentrant group, or it keeps every other one out meanwhile."""
+    executor = node.executor
+    settled = Future(executor=executor)
+
+    def wake(_: object) -> None:
+        settled.set_result(None)
+        executor.wake()  # an idle executor would not look at the waiting callback again
+
+    work.add_done_callback(wake)
+    await settled
+    return work.result()

@@ -1,0 +1,40 @@
+"""Writes a drive to a folder."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from onecanvas_ros.errors import StorageError
+from onecanvas_ros.recording.writing import write_bag
+from onecanvas_ros.sensors.messages import Packet
+from onecanvas_ros.sim.drive import START_NS, Drive, Scenario
+from onecanvas_ros.sim.questions import draw_questions
+
+
+def write_drive(scenario: Scenario, folder: Path, on_progress: Callable[[float], None]) -> int:
+    """Write `bag` and `questions.jsonl`, and return the number of questions."""
+    bag, questions = folder / "bag", folder / "questions.jsonl"
+    drive = Drive(scenario)
+
+    def packets() -> Iterator[tuple[float, Packet]]:
+        for at_s, packet in drive.packets():
+            on_progress(at_s / scenario.seconds)
+            yield at_s, packet
+
+    try:
+        if bag.exists() or questions.exists():
+            raise StorageError(
+                f"{folder} already holds a bag or questions.",
+                "Remove them, or choose another folder.",
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as partial:
+            write_bag(Path(partial, "bag"), packets(), START_NS).rename(bag)
+        rows = draw_questions(drive)
+        questions.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write to {folder}: {error.strerror}.", "Choose another place."
+        ) from error
+    return len(rows)

@@ -1,0 +1,126 @@
+"""Questions about what the robot has seen, with true answers from the simulator's geometry."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from onecanvas_ros.sim.drive import Drive
+from onecanvas_ros.sim.world import Thing
+
+_QUOTAS = {
+    "direction": 8,
+    "distance": 4,
+    "nearest": 4,
+    "count": 4,
+    "size": 4,
+    "room_area": 2,
+    "appearance_order": 4,
+}
+_SIDES = "front", "left", "behind", "right"
+_MOMENTS = 40
+
+
+@dataclass(frozen=True)
+class Question:
+    type: str
+    question: str
+    answer: str
+    at: float
+    group: object  # answers that one guess would get right together
+
+
+def draw_questions(drive: Drive) -> list[dict[str, object]]:
+    """Rows for questions.jsonl, in order of time. The drive's packets must have been taken.
+
+    Each type draws on its groups of answers in turn, so that no constant guess does well.
+    """
+    rng = np.random.default_rng([drive.scenario.seed, 1])
+    pools: dict[str, dict[object, list[Question]]] = defaultdict(lambda: defaultdict(list))
+    first_s, last_s = math.ceil(drive.route.visits[0].at_s), math.floor(drive.scenario.seconds)
+    for at_s in np.unique(np.linspace(first_s, last_s, _MOMENTS).round(1)).tolist():
+        for each in _candidates(drive, at_s):
+            pools[each.type][each.group].append(each)
+
+    drawn: list[Question] = []
+    for kind, quota in _QUOTAS.items():
+        groups = [[pool[at] for at in rng.permutation(len(pool))] for pool in pools[kind].values()]
+        groups = [groups[at] for at in rng.permutation(len(groups))]
+        wanted, asked = len(drawn) + quota, set()
+        for _ in range(1 if kind in ("count", "room_area") else quota):
+            for group in groups:
+                new = next(
+                    (each for each in group if (each.question, each.answer) not in asked), None
+                )
+                if new and len(drawn) < wanted:
+                    drawn.append(new)
+                    asked.add((new.question, new.answer))
+    return [
+        {
+            "id": f"sim{drive.scenario.seed}-{number:02}",
+            "type": each.type,
+            "question": each.question,
+            "answer": each.answer,
+            "at": each.at,
+        }
+        for number, each in enumerate(sorted(drawn, key=lambda each: each.at), 1)
+    ]
+
+
+def _candidates(drive: Drive, at_s: float) -> Iterator[Question]:
+    world, pose = drive.world_at(at_s), drive.route.pose(at_s)
+    room = world.room_at(pose)
+    if not any(each.room == room and each.at_s <= at_s for each in drive.route.visits):
+        return  # in a doorway, or in a room that it has not yet looked round
+    assert room is not None
+    names = Counter(each.name for each in world.things)
+    # What has moved may not have been seen at its new place.
+    known = {
+        index: each
+        for index, each in enumerate(world.things)
+        if drive.seen_s[index] <= at_s - 1 and index not in drive.moved
+    }
+    named = {index: each for index, each in known.items() if names[each.name] == 1}
+    here = [each for each in named.values() if each.room == room]
+
+    def ask(kind: str, text: str, answer: object, group: object = None) -> Question:
+        return Question(kind, text, str(answer), at_s, answer if group is None else group)
+
+    area_m2 = round(world.rooms[room].area_m2, 1)
+    yield ask("room_area", "What is the size of this room, in square meters?", area_m2)
+    for kind, count in Counter(each.kind for each in world.things if each.room == room).items():
+        if count == sum(each.kind == kind and each.room == room for each in known.values()):
+            plural = "shelves" if kind == "shelf" else f"{kind}s"
+            yield ask("count", f"How many {plural} are in this room?", count)
+    for thing in here:
+        if side := _side(thing, pose):
+            text = f"Where is the {thing.name} from me: front, behind, left or right?"
+            yield ask("direction", text, side)
+        size_cm = round(100 * max(thing.size_m))
+        text = f"How long is the longest side of the {thing.name}, in centimeters?"
+        yield ask("size", text, size_cm, round(math.log(size_cm, 1.5)))
+    for thing in named.values():
+        if 0.5 < (distance_m := thing.distance_m(pose)) < 8:
+            text = f"How far is the closest point of the {thing.name} from me, in meters?"
+            yield ask("distance", text, round(distance_m, 1), round(math.log(distance_m, 1.6)))
+    for first, second in permutations(here, 2):
+        lead_m = second.distance_m(pose) - first.distance_m(pose)
+        if abs(lead_m) > 0.3:
+            text = f"Which is closer to me, the {first.name} or the {second.name}?"
+            yield ask("nearest", text, (first if lead_m > 0 else second).name, lead_m > 0)
+    latest = sorted(named, key=lambda index: drive.seen_s[index])[-10:]
+    for one, other in permutations(latest, 2):
+        for early, late in ((one, other), (other, one)):
+            if drive.seen_s[early] + 1.5 < drive.glimpsed_s[late]:
+                text = f"Which did I see first, the {named[one].name} or the {named[other].name}?"
+                yield ask("appearance_order", text, named[early].name, early == one)
+
+
+def _side(thing: Thing, pose: np.ndarray) -> str:
+    """Empty unless its centre lies within 30° of one of the four directions."""
+    x_m, y_m = np.mean(thing.bounds_m, axis=0)[:2] - pose[:2]
+    quarters = (math.atan2(y_m, x_m) - pose[2]) / (math.pi / 2)
+    return _SIDES[round(quarters) % 4] if abs(quarters - round(quarters)) < 1 / 3 else ""

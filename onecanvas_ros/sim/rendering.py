@@ -1,0 +1,49 @@
+"""Ray casts a world with Embree, which needs no display."""
+
+from itertools import product
+
+import numpy as np
+
+from onecanvas_ros.errors import OneCanvasError
+from onecanvas_ros.geometry import Pinhole
+from onecanvas_ros.sim.mount import pixel_rays
+from onecanvas_ros.sim.world import World
+
+_CORNERS = np.array(list(product((False, True), repeat=3)))
+_SIDES = (0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5)
+_TRIANGLES = np.array([each for a, b, c, d in _SIDES for each in ((a, b, c), (a, c, d))])
+_LIGHT = np.repeat([0.88, 0.8, 0.72, 0.94, 0.85, 1.0], 2)  # on the sides facing -x, +x, ... +z
+
+
+class Renderer:
+    def __init__(self, world: World, camera: Pinhole, width: int, height: int) -> None:
+        try:
+            from embreex import mesh_construction, rtcore_scene
+        except ImportError as error:
+            raise OneCanvasError(
+                "The simulator needs the embreex package, which has no build for some processors.",
+                "Install it, or simulate on an x86_64 machine and copy the bag.",
+            ) from error
+        owned = [(-1, box) for box in world.building]
+        owned += [(index, box) for index, thing in enumerate(world.things) for box in thing.parts]
+        corners_m = np.array([np.where(_CORNERS, box.high_m, box.low_m) for _, box in owned])
+        # Robust, so that no ray slips through the edge between two triangles.
+        self._scene = rtcore_scene.EmbreeScene(robust=True)
+        mesh_construction.TriangleMesh(
+            self._scene, corners_m[:, _TRIANGLES].reshape(-1, 3, 3).astype("f4")
+        )
+        colours = np.array([box.colour for _, box in owned])[:, None] * _LIGHT[:, None]
+        self._colours = colours.reshape(-1, 3).astype(np.uint8)
+        self._owners = np.repeat([owner for owner, _ in owned], len(_TRIANGLES))
+        self._rays = pixel_rays(camera, width, height).reshape(-1, 3).astype(np.float32)
+        self._shape = height, width
+
+    def render(self, world_from_camera: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """RGB, depth in metres, and each pixel's thing (-1 for the building)."""
+        pose = world_from_camera.astype(np.float32)
+        starts_m = np.broadcast_to(pose[:3, 3], self._rays.shape)
+        # Each ray has z = 1 in the optical frame, so its length to the hit is the depth.
+        hits = self._scene.run(starts_m, self._rays @ pose[:3, :3].T, output=1)
+        triangles = hits["primID"].reshape(self._shape)
+        depth_m = np.where(triangles < 0, np.float32(0), hits["tfar"].reshape(self._shape))
+        return self._colours.take(triangles, axis=0), depth_m, self._owners.take(triangles)

@@ -1,0 +1,278 @@
+import dataclasses
+import json
+import signal
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import scenes
+from support import ROOT, TINY, assert_within, observe_case, step_logits, tiny_config
+
+from onecanvas_ros import Engine, OneCanvasError, Query, Replay
+from onecanvas_ros.bench import room
+from onecanvas_ros.geometry import level_pose
+from onecanvas_ros.memory import archive
+from onecanvas_ros.recording import writing
+from onecanvas_ros.saving import Saver
+
+FRAMES = scenes.room_frames()
+
+
+def filled(frames=FRAMES, settings=None):
+    memory = scenes.new_memory(settings)
+    for frame in frames:
+        memory.observe(frame)
+    return memory
+
+
+def points_m(keyframes):
+    return np.concatenate([each.points_m for each in keyframes])
+
+
+def read(path, settings=None):
+    return archive.read(path, scenes.new_memory(settings))[0]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    archive.save(filled(FRAMES[:4]).keyframes, tmp_path / "kitchen", archive.Place())
+    return tmp_path / "kitchen"
+
+
+def test_save_then_load_gives_the_same_logits_also_when_done_twice(engine, tmp_path):
+    query, _ = observe_case(engine, "markers_320x240")
+    expected = step_logits(engine, query)[1]
+
+    for _ in range(2):
+        engine.save(tmp_path / "kitchen")
+        engine.clear()
+        engine.load(tmp_path / "kitchen")
+        engine.load(tmp_path / "kitchen")
+
+        np.testing.assert_array_equal(step_logits(engine, query)[1], expected)
+
+
+def test_a_file_of_format_version_1_opens():
+    keyframes = read(ROOT / "test" / "saved" / "version-1")
+
+    assert [each.stamp_ns for each in keyframes] == [1e9, 2e9]
+    assert_within(points_m(keyframes), points_m(filled(room.lap(2, 64, 48)).keyframes), 1e-5)
+
+
+def test_another_model_cuts_the_frames_its_own_way_and_what_was_gone_stays_gone(tmp_path):
+    frames = room.lap(3, 640, 480)
+    keyframes = list(filled(frames).keyframes)
+    halved_m = keyframes[0].points_camera_m.copy()
+    halved_m[:, :5] = np.nan
+    keyframes[0] = dataclasses.replace(keyframes[0], points_camera_m=halved_m)
+    archive.save(keyframes, tmp_path / "m", archive.Place())
+
+    loaded = read(tmp_path / "m", {"model.image_size": "640x480"})
+
+    fresh = filled(frames, {"model.image_size": "640x480"}).keyframes
+    assert np.isnan(loaded[0].points_camera_m[:, :10]).all()
+    assert np.median(np.abs(points_m(loaded[1:]) - points_m(fresh[1:]))) < 0.005
+    assert np.abs(loaded[1].photo.image.astype(int) - fresh[1].photo.image).mean() < 2
+
+
+def test_a_loaded_memory_is_placed_and_comes_before_frames_of_an_earlier_clock(tiny_model, saved):
+    engine, pose = (
+        Engine(tiny_config({"model.image_size": "320x240"}), tiny_model),
+        scenes.matrix((40, 2, 0), z=1),
+    )
+    engine.observe(dataclasses.replace(FRAMES[9], stamp_ns=5))
+
+    engine.load(saved, fixed_from_saved=pose)
+    engine.observe(dataclasses.replace(FRAMES[10], stamp_ns=6))
+
+    chosen = engine.memory.select(Query("?")).keyframes
+    assert [each.stamp_ns for each in chosen] == [*(each.stamp_ns for each in FRAMES[:4]), 5, 6]
+    assert_within(chosen[0].fixed_from_camera, pose @ FRAMES[0].fixed_from_camera, 1e-9)
+
+
+SAVING = """
+import os, sys
+from pathlib import Path
+import cv2, scenes
+from onecanvas_ros import OneCanvasError
+from onecanvas_ros.memory import archive
+
+memory = scenes.new_memory()
+for frame in scenes.room_frames():
+    memory.observe(frame)
+if sys.argv[2] == "kill":
+    calls, encode = iter(range(1, 20)), cv2.imencode
+    cv2.imencode = lambda *a: encode(*a) if next(calls, 0) else os.kill(os.getpid(), 9)
+try:
+    archive.save(memory.keyframes, Path(sys.argv[1]), archive.Place())
+except OneCanvasError as error:
+    print(error)
+"""
+
+
+def test_a_kill_during_a_save_leaves_the_previous_memory_whole(saved):
+    before = saved.read_bytes()
+
+    ended = subprocess.run([sys.executable, "-c", SAVING, saved, "kill"], cwd=ROOT / "test")
+
+    assert ended.returncode == -signal.SIGKILL
+    assert saved.read_bytes() == before
+    assert len(list(saved.parent.iterdir())) == 2
+    archive.save(read(saved), saved, archive.Place())
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_full_disk_gives_a_clear_error_and_loses_nothing(saved, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    size = saved.stat().st_size + 50_000
+    script = (
+        f'mount -t tmpfs -o size={size} none "$1" && cp "$2" "$1/m" && "$3" -c "$4" "$1/m" "" '
+        '&& cmp "$2" "$1/m" && ls -A "$1"'
+    )
+    private = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run(
+        [*private, "mount", "-t", "tmpfs", "none", disk], capture_output=True
+    ).returncode:
+        pytest.skip("needs a private mount namespace for a small disk")
+
+    ended = subprocess.run(
+        [*private, "sh", "-c", script, "sh", disk, saved, sys.executable, SAVING],
+        cwd=ROOT / "test",
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+
+    message, *files = ended.stdout.splitlines()
+    assert "No space left on device. Any earlier save is still whole. Free some space" in message
+    assert files == ["m"]
+
+
+def test_saving_never_replaces_another_kind_of_file_or_a_memory_with_nothing(saved, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+
+    for keyframes, path, message in (
+        (read(saved), tmp_path / "notes", "not a saved memory"),
+        (read(saved), tmp_path, "not a saved memory"),
+        ([], saved, "empty"),
+    ):
+        with pytest.raises(OneCanvasError, match=message):
+            archive.save(keyframes, path, archive.Place())
+
+    assert (tmp_path / "notes").read_text() == "mine"
+    assert len(read(saved)) == 4
+
+
+def rewritten(change):
+    def harm(path):
+        with zipfile.ZipFile(path) as old:
+            members = {name: old.read(name) for name in old.namelist()}
+        manifest = json.loads(members["onecanvas-memory.json"])
+        change(manifest, members)
+        members["onecanvas-memory.json"] = json.dumps(manifest)
+        with zipfile.ZipFile(path, "w") as new:
+            for name, data in members.items():
+                new.writestr(name, data)
+
+    return harm
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "not a zip file"),
+        (lambda path: path.unlink(), "No such file"),
+        (rewritten(lambda manifest, _: manifest.update(version=2)), "version 2.*Upgrade"),
+        (rewritten(lambda _, members: members.pop("2/depth.png")), "2/depth.png"),
+        (rewritten(lambda _, members: members.update({"1/colour.jpg": b"x"})), "cannot identify"),
+        (
+            rewritten(
+                lambda manifest, _: manifest["keyframes"][0].update(fixed_from_camera=[2] * 16)
+            ),
+            "rigid",
+        ),
+    ],
+)
+def test_a_damaged_file_is_refused_and_changes_nothing(engine, saved, harm, message):
+    engine.observe(FRAMES[9])
+    harm(saved)
+
+    with pytest.raises(OneCanvasError, match=message):
+        engine.load(saved)
+
+    assert len(engine.memory.keyframes) == 1
+
+
+def test_a_saved_memory_is_a_source_that_answers_as_its_recording_does(run, tmp_path):
+    bag = scenes.write(tmp_path / "bag", scenes.packets(FRAMES))
+    assert run("save", bag, "--out", tmp_path / "m", "--at", 20.5)[0] == 0
+
+    def asked(*source):
+        (result,) = json.loads(run("ask", *source, "Where?", "--model", TINY, "--json")[1])
+        return [result[key] for key in ("answer", "origin", "frames", "tokens")]
+
+    assert asked(tmp_path / "m") == asked(bag, "--at", 20.5)
+    assert run("doctor", tmp_path / "m")[0] == 0
+    assert "Leave out --at" in run("ask", tmp_path / "m", "?", "--at", 1, "--model", TINY)[2]
+
+
+def booted(folder, frames, map_from_odom, settings=None):
+    """Ingest after a run in which the map, if any, holds the frames' own coordinates."""
+    odom_from_map = np.linalg.inv(scenes.matrix_of(map_from_odom or scenes.IDENTITY))
+
+    def condition(shot):
+        shot.set_pose(odom_from_map @ shot.frame.fixed_from_camera)
+        if map_from_odom:
+            link = "map", "odom", map_from_odom
+            shot.tf.transforms += writing.transforms(shot.frame.stamp_ns, link).transforms
+
+    with Replay(
+        scenes.write(folder, scenes.packets(frames, condition)), scenes.new_memory(settings)
+    ) as replay:
+        replay.play()
+    return replay.ingest
+
+
+@pytest.mark.parametrize("fixed", ["odom", "map"])
+def test_the_map_places_a_memory_from_an_earlier_boot(tmp_path, fixed):
+    today = level_pose((-3, 1, 0), 2.0)
+    earlier = booted(tmp_path / "1", FRAMES[:6], level_pose((1, 2, 0), 0.5))
+    archive.save(earlier.memory.keyframes, tmp_path / "m", earlier.place(0))
+    ingest = booted(tmp_path / "2", FRAMES[12:14], today, {"frames.fixed": fixed})
+
+    ingest.mapping.join(*archive.read(tmp_path / "m", ingest.memory), None)
+
+    fixed_from_map = np.linalg.inv(scenes.matrix_of(today)) if fixed == "odom" else np.eye(4)
+    expected = [fixed_from_map @ each.fixed_from_camera for each in FRAMES[:6] + FRAMES[12:14]]
+    assert_within([each.fixed_from_camera for each in ingest.memory.keyframes], expected, 1e-6)
+
+
+def test_without_a_map_a_saved_memory_needs_a_pose(tmp_path, saved):
+    ingest = booted(tmp_path / "bag", FRAMES[12:14], None)
+
+    with pytest.raises(OneCanvasError, match="odometry starts anew"):
+        ingest.mapping.join(*archive.read(saved, ingest.memory), None)
+
+
+def test_autosave_sets_aside_a_memory_that_this_one_does_not_continue(tmp_path, saved):
+    settings = {"memory.file": str(saved), "memory.autosave_s": 1e-9}
+    ingest = booted(tmp_path / "bag", FRAMES[12:14], None, settings)
+    saver = Saver(ingest)
+
+    def autosave(frame):
+        ingest.memory.observe(frame)
+        saver.tick()
+        saver.read(saved).result()  # after the autosave, on the same thread
+
+    autosave(FRAMES[14])
+    autosave(FRAMES[15])
+    ingest.clear()
+    saver.tick()
+    ingest.memory.observe(FRAMES[16])
+    saver.close()
+
+    assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == [1, 4, 4]
+    assert read(tmp_path / "kitchen.2")[0].stamp_ns == FRAMES[0].stamp_ns
