@@ -107,12 +107,12 @@ def test_after_a_loop_closure_each_thing_is_in_one_place(fixed):
     trial = Trial(Config(frames={"fixed": fixed}), drive, ["coverage"])
     ingest, home_s = trial.ingests["coverage"], drive.route.homecomings_s[0]
     trial.play(home_s - 0.6)
-    before_m = remembering.worst_thing_m(trial, "coverage")
+    before_m = remembering.thing_errors_m(trial, "coverage")[0]
 
     trial.play(home_s + 0.1)
 
     assert before_m > 0.4
-    assert remembering.worst_thing_m(trial, "coverage") < 0.15
+    assert remembering.thing_errors_m(trial, "coverage")[0] < 0.15
     assert (ingest.mapping.corrections, ingest.jumps, ingest.geometry_fault()) == (1, 0, None)
     origin = ingest.robot_origin(ingest.newest_ns(), trial.now_s)
     expected = drive.route.pose(trial.now_s, believed=fixed == "odom")

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import psutil
 
-from onecanvas_ros.canvas import build_canvas
 from onecanvas_ros.config import Config
 from onecanvas_ros.doctor import trial_ingest
 from onecanvas_ros.geometry import invert, transform
@@ -143,7 +142,7 @@ def removal(config: Config, seed: int) -> dict[str, dict[str, float]]:
 
 
 def loop_closure(config: Config, seed: int) -> dict[str, dict[str, float]]:
-    """After a correction of 0.5 m: how far from their things the tokens on the canvas lie."""
+    """After a correction of 0.5 m: how well the things on the canvas hold together."""
     scenario = Scenario(seed, 600, rooms=3, drift=0.01, loop_closures=True, camera_hz=2)
     for _ in range(4):  # the drift that makes this route's first correction 0.5 m
         route = Drive(scenario).route
@@ -154,26 +153,33 @@ def loop_closure(config: Config, seed: int) -> dict[str, dict[str, float]]:
     results: dict[str, dict[str, float]] = {}
     for name, at_s in (("before_closure", home_s - 0.6), ("after_closure", home_s + 0.1)):
         trial.play(at_s)
-        results[f"worst_thing_{name}_m"] = {each: worst_thing_m(trial, each) for each in _POLICIES}
+        for policy in _POLICIES:
+            doubling_m, misplacement_m = thing_errors_m(trial, policy)
+            results.setdefault(f"doubling_{name}_m", {})[policy] = doubling_m
+            results.setdefault(f"misplacement_{name}_m", {})[policy] = misplacement_m
     return results
 
 
-def worst_thing_m(trial: Trial, policy: str) -> float:
-    """The largest distance of a token on the canvas from the thing that it shows."""
+def thing_errors_m(trial: Trial, policy: str) -> tuple[float, float]:
+    """The farthest apart that the canvas puts two sightings of one thing, and the farthest that
+    it puts any from the truth. An error of scale cancels over a loop, so it stays in the second.
+    """
     drive, ingest = trial.drive, trial.ingests[policy]
-    canvas = build_canvas(trial.shown(policy), Origin.at((0, 0, 0), 0), ingest.memory.layout)
     world_from_fixed = drive.world_from_odom(trial.now_s) @ invert(ingest.poses.fixed_from_odom)
-    things = [thing_of_tokens(drive, each) for each in canvas.keyframes]
-    world, worst_m = drive.world_at(trial.now_s), 0.0
-    for frame, cell, point_m in zip(
-        canvas.frame_index,
-        canvas.cell_index,
-        transform(world_from_fixed, canvas.points_m),
-        strict=True,
-    ):
-        if things[frame][cell] >= 0:
-            worst_m = max(worst_m, world.things[things[frame][cell]].distance_m(point_m))
-    return worst_m
+    shown = trial.shown(policy)
+    things = np.concatenate([thing_of_tokens(drive, each) for each in shown])
+    true_m = [
+        transform(drive.world_from_camera(seconds_of(each)), each.points_camera_m.reshape(-1, 3))
+        for each in shown
+    ]
+    placed_m = transform(world_from_fixed, np.concatenate([each.points_m for each in shown]))
+    errors_m = placed_m - np.concatenate(true_m)
+    things[np.isnan(errors_m[:, 0])] = -1
+    by_thing = [errors_m[things == each] for each in np.unique(things[things >= 0])]
+    return (
+        max(float(np.linalg.norm(each[:, None] - each, axis=2).max()) for each in by_thing),
+        float(np.linalg.norm(errors_m[things >= 0], axis=1).max()),
+    )
 
 
 def shift(config: Config, seed: int, hours: float) -> dict[str, Any]:

@@ -318,8 +318,13 @@ def _explained(error: ValidationError) -> ConfigError:
     key, value = ".".join(part for part in first["loc"] if isinstance(part, str)), first["input"]
     if first["type"] == "extra_forbidden" and isinstance(value, dict) and value:
         key = next(flatten(value, f"{key}."))[0]
-    if first["type"] in ("extra_forbidden", "model_type", "dict_type"):
+    if first["type"] == "extra_forbidden":
         return _unknown(key)
+    if first["type"] in ("model_type", "dict_type"):
+        given = repr(value)[:200]
+        return ConfigError(
+            f"{key!r} is a group of settings, but is given {given}.", _unknown(key).remedy
+        )
     shown = repr(value)[:200] if isinstance(value, str | float | int) else "wrong"
     wanted = "Give a list, as in [a, b]" if first["type"] == "tuple_type" else first["msg"]
     wanted = wanted.removeprefix("Value error, ")

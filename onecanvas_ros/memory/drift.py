@@ -5,7 +5,9 @@ grew along the way, and older keyframes are off against the robot by more than r
 robot was merely localized anew, they are all still right against it. Only the frames can tell.
 """
 
+import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -21,10 +23,21 @@ from onecanvas_ros.geometry import (
 from onecanvas_ros.memory.keyframes import surface_m
 from onecanvas_ros.records import Keyframe
 
-_METRES_PER_RAD = 0.3  # turning drifts too
+_METRES_PER_RAD = 0.3, 0.05, 1.5  # of driving that drifts as much as turning; the usual first
+_WORTH_REFINING_M = 0.25
 _WORST_DRIFT = 0.15  # as a share of the way; a larger correction is no drift
+_SCALES = 1.0, 0.94, 0.96, 0.98, 1.02, 1.04, 1.06  # of true distance to odometry's
 _MISFIT_M = 0.3  # two surfaces farther apart than this are simply different
 _MIN_SHARED = 200  # points, for the frames to have a say
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reading:
+    """One account of how odometry drifted, starting at the keyframe `anchor`."""
+
+    anchor: int
+    scale: float = 1.0
+    metres_per_rad: float = _METRES_PER_RAD[0]
 
 
 def corrected_poses(
@@ -44,42 +57,56 @@ def corrected_poses(
     if not live:
         return rigid
     recent = [index for index in live if keyframes[index].stamp_ns <= since_ns] or live[:1]
-    # A loop closure reaches back past the smaller corrections on the way.
-    anchors = dict.fromkeys([recent[-1], live[len(live) // 2], live[0]])
     poses = [each.fixed_from_camera for each in keyframes]
-    steps = [_effort_m(*pair) for pair in pairwise(poses)]
-    ahead_m = np.cumsum([0, *steps[::-1]])[::-1]  # the way from each keyframe to the newest
-    error_m = _effort_m(correction @ poses[-1], poses[-1])
-    candidates = [
-        _spread(poses, correction, anchor, ahead_m[anchor:] / ahead_m[anchor])
-        for anchor in anchors
-        if error_m < _WORST_DRIFT * ahead_m[anchor]
+    steps = np.array([(0, 0), *(separation(*pair) for pair in pairwise(poses[::-1]))])
+    ahead = steps.cumsum(axis=0)[::-1]  # metres and radians from each keyframe to the newest
+    usual = np.array([1, _METRES_PER_RAD[0]])
+    error_m = usual @ separation(correction @ poses[-1], poses[-1])
+    # A loop closure reaches back past the smaller corrections on the way.
+    readings = [
+        _Reading(anchor)
+        for anchor in dict.fromkeys([recent[-1], live[len(live) // 2], live[0]])
+        if error_m < _WORST_DRIFT * (usual @ ahead[anchor])
     ]
-    if not candidates:
+    if not readings:
         return rigid
-    candidates.append(rigid)
+    spread = partial(_spread, poses, correction, ahead)
+    best = _best(keyframes, [*map(spread, readings), rigid])
+    if best == len(readings):
+        return rigid
+    reading = readings[best]
+    if error_m > _WORTH_REFINING_M:
+        # The correction does not say how the drift came about, and an error of scale even cancels
+        # over a loop. The frames show both.
+        readings = [dataclasses.replace(reading, scale=each) for each in _SCALES]
+        reading = readings[_best(keyframes, list(map(spread, readings)))]
+        readings = [dataclasses.replace(reading, metres_per_rad=each) for each in _METRES_PER_RAD]
+        reading = readings[_best(keyframes, list(map(spread, readings)))]
+    return spread(reading)
+
+
+def _best(keyframes: Sequence[Keyframe], candidates: list[list[np.ndarray]]) -> int:
+    """The first, which takes the map at its word, unless another fits the frames clearly better."""
     misfits = _misfits(keyframes, candidates)
-    # The first, which takes the map at its word, stands unless another fits clearly better.
     best = int(np.argmin(misfits))
-    return candidates[best if misfits[best] < 0.97 * misfits[0] else 0]
-
-
-def _effort_m(start: np.ndarray, end: np.ndarray) -> float:
-    moved_m, turned_rad = separation(start, end)
-    return moved_m + _METRES_PER_RAD * turned_rad
+    return best if misfits[best] < 0.97 * misfits[0] else 0
 
 
 def _spread(
-    poses: list[np.ndarray], correction: np.ndarray, anchor: int, shares: np.ndarray
+    poses: list[np.ndarray], correction: np.ndarray, ahead: np.ndarray, reading: _Reading
 ) -> list[np.ndarray]:
-    """The whole correction up to the anchor, then each pose's share of it."""
-    path = poses[anchor:]
+    """The whole correction up to the anchor, then less and less of it along the way."""
+    anchor, scale = reading.anchor, reading.scale
+    path, way_m = poses[anchor:], ahead[anchor:] @ (1, reading.metres_per_rad)
+    shares = way_m / way_m[0]
     # Retrace the path backwards from the robot with the heading mended, then close the remainder.
     bent, yaw_rad = [path[-1]], body_heading(correction)
     for index in range(len(path) - 2, -1, -1):
         turn = pose_matrix(level_pose((0, 0, 0), yaw_rad * shares[index]))
         pose = turn @ path[index]
-        pose[:3, 3] = bent[-1][:3, 3] + turn[:3, :3] @ (path[index] - path[index + 1])[:3, 3]
+        pose[:3, 3] = (
+            bent[-1][:3, 3] + scale * turn[:3, :3] @ (path[index] - path[index + 1])[:3, 3]
+        )
         bent.append(pose)
     bent.reverse()
     remainder_m = ((correction @ path[0]) - bent[0])[:3, 3]
