@@ -43,6 +43,7 @@ class Engine:
     def observe(self, frame: Frame) -> None:
         """Remember and encode a frame. Every frame given is taken: there is no gate here."""
         self.memory.observe(frame)
+        self.memory.place.robot = None  # it has moved on, to where only the frame tells
         self.encode_next()
 
     def clear(self) -> None:
@@ -51,13 +52,11 @@ class Engine:
 
     def save(self, path: str | Path) -> None:
         """Write the remembered images, depth and poses to one file, which any model can load."""
-        archive.save(self.memory.keyframes, Path(path).expanduser(), archive.Place())
+        archive.save(self.memory.keyframes, Path(path).expanduser(), self.memory.place)
 
     def load(self, path: str | Path, fixed_from_saved: np.ndarray | None = None) -> None:
         """Add a saved memory, by default unmoved. Its frames are encoded when first needed."""
-        keyframes, _ = archive.read(Path(path).expanduser(), self.memory)
-        pose = np.eye(4) if fixed_from_saved is None else fixed_from_saved
-        self.memory.restore(archive.placed(keyframes, pose))
+        archive.load(Path(path).expanduser(), self.memory, fixed_from_saved)
 
     def ask(
         self,

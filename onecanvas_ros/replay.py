@@ -58,6 +58,7 @@ class Replay:
                 on_progress(self.elapsed_s)
         self.elapsed_s = self.elapsed_s if until_s is None else until_s
         self.ingest.advance(self.elapsed_s, final=self._next is None)
+        self.ingest.memory.place = self.ingest.place(self.elapsed_s)
 
     def robot_origin(self) -> Origin:
         """Where the robot stands at this point of the recording."""

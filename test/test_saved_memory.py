@@ -276,3 +276,67 @@ def test_autosave_sets_aside_a_memory_that_this_one_does_not_continue(tmp_path, 
 
     assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == [1, 4, 4]
     assert read(tmp_path / "kitchen.2")[0].stamp_ns == FRAMES[0].stamp_ns
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_the_nodes_file_is_replaced_only_by_a_memory_that_loaded_all_of_it(tmp_path, saved, whole):
+    settings = {"memory.file": str(saved), "memory.max_stored": 9 if whole else 3}
+    ingest = booted(tmp_path / "bag", FRAMES[12:14], None, settings)
+    saver = Saver(ingest)
+    saver.loaded(saved, ingest.mapping.join(*saver.read(saved).result()[1:], np.eye(4)))
+
+    saver.save(saved).result()
+
+    assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == (
+        [6] if whole else [3, 4]
+    )
+
+
+def test_loading_the_nodes_file_gives_the_last_runs_memory_though_a_save_came_first(
+    tmp_path, saved
+):
+    saver = Saver(booted(tmp_path / "bag", FRAMES[12:14], None, {"memory.file": str(saved)}))
+    saver.save(saved).result()
+
+    path, keyframes, _ = saver.read(saved).result()
+
+    assert (path.name, len(keyframes)) == ("kitchen.1", 4)
+
+
+def test_a_memory_put_in_the_wrong_place_is_refused(tmp_path):
+    archive.save(filled().keyframes, tmp_path / "m", archive.Place())
+    ingest = booted(tmp_path / "bag", FRAMES[12:18], None)
+
+    with pytest.raises(OneCanvasError, match="agrees on only"):
+        ingest.mapping.join(
+            *archive.read(tmp_path / "m", ingest.memory), scenes.matrix((-1, -2, 0), z=-1.5)
+        )
+
+    assert len(ingest.memory.keyframes) == 6
+
+
+def test_a_saved_memory_keeps_its_place_through_python_and_can_be_read_in_its_map(engine, tmp_path):
+    map_from_odom = level_pose((1, 2, 0), 0.5)
+    memory = booted(tmp_path / "bag", FRAMES[:6], map_from_odom).memory
+    archive.save(memory.keyframes, tmp_path / "m", memory.place)
+    engine.load(tmp_path / "m")
+    engine.save(tmp_path / "m")
+    in_map = scenes.new_memory({"frames.fixed": "map"})
+
+    archive.load(tmp_path / "m", in_map)
+
+    poses = [each.fixed_from_camera for each in FRAMES[:6]]
+    assert_within([each.fixed_from_camera for each in in_map.keyframes], poses, 1e-6)
+    assert_within(in_map.place.robot[:3], poses[-1][:3, 3], 1e-6)
+    with pytest.raises(OneCanvasError, match="cannot tell where 'earth' is"):
+        archive.load(tmp_path / "m", scenes.new_memory({"frames.fixed": "earth"}))
+
+
+def test_a_large_saved_memory_gives_the_canvas_of_its_recording(data, run, tmp_path):
+    bag = data / "hololens_lounge" / "lounge_bag"
+    run("save", bag, "--out", tmp_path / "m")
+
+    for name, source in (("a.npz", bag), ("b.npz", tmp_path / "m")):
+        run("canvas", source, "--out", tmp_path / name)
+
+    np.testing.assert_equal(dict(np.load(tmp_path / "a.npz")), dict(np.load(tmp_path / "b.npz")))

@@ -56,7 +56,13 @@ def test_the_robot_visits_every_room_and_touches_nothing(seed):
 
 
 @pytest.mark.parametrize(
-    ("seed", "options"), [(0, {}), (1, {"moves": 3}), (2, {"rooms": 1, "seconds": 12})]
+    ("seed", "options"),
+    [
+        (0, {}),
+        (1, {"moves": 3}),
+        (10, {"rooms": 100, "seconds": 12}),
+        (2, {"rooms": 1, "seconds": 12}),
+    ],
 )
 def test_questions_are_many_balanced_and_about_things_seen(seed, options):
     drive = driven(seed, **options)
@@ -72,9 +78,11 @@ def test_questions_are_many_balanced_and_about_things_seen(seed, options):
             f"the {row['answer']} or" in row["question"] for row in rows if row["type"] == kind
         ]
         assert np.mean(first) == 0.5
-    for index, thing in enumerate(drive.worlds[0][1].things):
-        asked_s = [row["at"] for row in rows if thing.name in row["question"]]
-        assert drive.seen_s[index] <= min(asked_s, default=np.inf)
+    names = np.array([each.name for each in drive.worlds[0][1].things])
+    for row in rows:
+        for name in {each for each in names if each in row["question"]}:
+            assert (drive.glimpsed_s[names == name] <= row["at"]).sum() == 1
+            assert drive.seen_s[names == name].min() <= row["at"]
 
 
 def test_true_answers_agree_with_what_replay_puts_on_the_canvas(run, tmp_path):

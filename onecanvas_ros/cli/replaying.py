@@ -65,7 +65,7 @@ def ask(
     check_source(source)
     checkpoint = read_checkpoint(settings.model)
     memory = Memory(settings, checkpoint.layout)
-    selection, _ = replayed(source, memory, at, fixed_origin)
+    selection = replayed(source, memory, at, fixed_origin)
 
     from onecanvas_ros.engine import Engine
     from onecanvas_ros.model.loading import load_model
@@ -111,7 +111,7 @@ def canvas(
     fixed_origin = _given_origin(origin, pose)
     settings = load_config(config, sets, model)
     memory = Memory(settings, read_layout(settings.model))
-    selection, _ = replayed(source, memory, at, fixed_origin)
+    selection = replayed(source, memory, at, fixed_origin)
     built = build_canvas(selection.keyframes, selection.origin, memory.layout)
     write_canvas(built, out)
     frames, tokens = len(built.keyframes), len(built)

@@ -12,7 +12,6 @@ from onecanvas_ros.errors import RecordingError
 
 if TYPE_CHECKING:
     from onecanvas_ros.memory import Memory
-    from onecanvas_ros.memory.archive import Place
     from onecanvas_ros.records import Origin, Selection
 
 _log = logging.getLogger(__name__)
@@ -32,6 +31,8 @@ At = Annotated[
 def given_pose(pose: tuple[float, ...] | None) -> "Origin | None":
     from onecanvas_ros.records import Origin
 
+    if pose and not math.isfinite(sum(pose)):
+        raise typer.BadParameter("every number must be finite", param_hint="--pose")
     if pose and abs(pose[3]) > 1.01 * math.tau:
         raise typer.BadParameter(
             f"the heading is in radians; {pose[3]:g}° is {math.radians(pose[3]):.4f}",
@@ -51,8 +52,8 @@ def check_source(source: Path) -> None:
 
 def replayed(
     source: Path, memory: "Memory", at_s: float | None, origin: "Origin | None"
-) -> "tuple[Selection, Place]":
-    """What a query from `origin`, by default the robot, is shown; and where that was."""
+) -> "Selection":
+    """What a query from `origin`, by default the robot, is shown."""
     from onecanvas_ros.memory import archive
     from onecanvas_ros.records import Origin, Query
     from onecanvas_ros.replay import Replay
@@ -60,14 +61,18 @@ def replayed(
     if archive.is_saved_memory(source):
         if at_s is not None:
             raise RecordingError(f"{source} is a saved memory, of one moment.", "Leave out --at.")
-        keyframes, place = archive.read(source, memory)
-        memory.restore(keyframes)
-        robot = Origin.at(place.robot[:3], place.robot[3]) if place.robot else Origin.camera()
-        return memory.select(Query("?", origin or robot)), place
+        archive.load(source, memory)
+        robot = memory.place.robot
+        if not (origin or robot):
+            _log.warning(
+                "%s does not say where the robot stood, so its camera is the origin.", source
+            )
+        origin = origin or (Origin.at(robot[:3], robot[3]) if robot else Origin.camera())
+        return memory.select(Query("?", origin))
     with Replay(source, memory) as replay, progress("Replaying") as show:
         span_s = max(at_s or replay.recording.duration_s, 1e-9)
         replay.play(at_s, lambda elapsed_s: show(elapsed_s / span_s))
         selection = memory.select(replay.query("?", origin))
         for doubt in replay.ingest.geometry_doubts():
             _log.warning("%s", doubt)
-        return selection, replay.ingest.place(replay.elapsed_s)
+        return selection

@@ -34,6 +34,8 @@ def save(
     as_json: Json = False,
 ) -> None:
     """Save a memory to one file, which any model can load. Needs no weights."""
+    if source and source.resolve() == out.resolve():
+        raise typer.BadParameter("it is the SOURCE itself", param_hint="--out")
     if source:
         from onecanvas_ros.memory import Memory, archive
         from onecanvas_ros.model.checkpoint import read_layout
@@ -41,8 +43,8 @@ def save(
 
         settings = load_config(config, sets, model)
         memory = Memory(settings, read_layout(settings.model))
-        _, place = replayed(source, memory, at, Origin.centroid())
-        frames = archive.save(memory.keyframes, out, place)
+        replayed(source, memory, at, Origin.centroid())
+        frames = archive.save(memory.keyframes, out, memory.place)
     elif at is not None or model or config or sets:
         raise typer.BadParameter("--at, --model, --config and --set need a SOURCE")
     else:

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
 import cv2
 import numpy as np
@@ -18,30 +17,21 @@ from pydantic import BaseModel, Field, ValidationError
 
 from onecanvas_ros import limits
 from onecanvas_ros.errors import OneCanvasError, StorageError
-from onecanvas_ros.geometry import lift_cells
-from onecanvas_ros.memory.keyframes import depth_m, make_keyframe
+from onecanvas_ros.geometry import lift_cells, sample_cells
+from onecanvas_ros.memory.keyframes import make_keyframe
+from onecanvas_ros.memory.place import Matrix, Place
 from onecanvas_ros.memory.store import Memory
 from onecanvas_ros.records import Frame, Keyframe, check_image_size, checked_pose
 
 VERSION = 1
 _MANIFEST = "onecanvas-memory.json"
-_Matrix = Annotated[list[float], Field(min_length=16, max_length=16)]  # 4x4, by rows
-
-
-class Place(BaseModel, allow_inf_nan=False):
-    """Where a memory was made, as far as that was known."""
-
-    fixed_frame: str = ""
-    map_frame: str = ""
-    map_from_fixed: _Matrix | None = None
-    robot: tuple[float, float, float, float] | None = None  # the origin: x, y, z and heading
 
 
 class _Entry(BaseModel, allow_inf_nan=False):
     stamp_ns: int = Field(gt=-(2**63), lt=2**63)
     camera: str
     intrinsics: tuple[float, float, float, float]
-    fixed_from_camera: _Matrix
+    fixed_from_camera: Matrix
     cells_m: list[list[float | None]]
 
 
@@ -117,11 +107,28 @@ def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: Place
     archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
     for index, each in enumerate(keyframes):
         photo = each.photo
-        # Without what has gone, so that it does not return on another model's grid.
-        depth_mm = np.rint(np.nan_to_num(depth_m(each, photo.depth_mm.shape)) * 1000).astype("u2")
         archive.writestr(f"{index}/colour.jpg", photo.jpeg)
-        for name, pixels in (("depth", depth_mm), ("resized", photo.image[..., ::-1])):
+        for name, pixels in (("depth", photo.depth_mm), ("resized", photo.image[..., ::-1])):
             archive.writestr(f"{index}/{name}.png", cv2.imencode(".png", pixels)[1].tobytes())
+
+
+def load(path: Path, memory: Memory, fixed_from_saved: np.ndarray | None = None) -> None:
+    """Add a saved memory: moved by a transform, or else in its own frame or in `frames.fixed`."""
+    keyframes, place = read(path, memory)
+    wanted = memory.config.frames.fixed.lstrip("/")
+    if fixed_from_saved is None and place.fixed_frame and wanted not in ("", place.fixed_frame):
+        if wanted != place.map_frame or not place.map_from_fixed:
+            raise StorageError(
+                f"{path} was saved in {place.fixed_frame!r}, and cannot tell where {wanted!r} is.",
+                "Leave frames.fixed unset.",
+            )
+        fixed_from_saved = np.reshape(place.map_from_fixed, (4, 4))
+    if fixed_from_saved is not None:
+        keyframes = placed(keyframes, fixed_from_saved)
+        place = place.moved(np.asarray(fixed_from_saved, float), wanted)
+    if not memory.keyframes:
+        memory.place = place
+    memory.restore(keyframes)
 
 
 def read(path: Path, memory: Memory) -> tuple[list[Keyframe], Place]:
@@ -189,10 +196,16 @@ def _keyframe(archive: zipfile.ZipFile, index: int, entry: _Entry, memory: Memor
     made = make_keyframe(frame, memory.layout, memory.config.model.pixel_budget)
     photo, points_m = dataclasses.replace(made.photo, jpeg=jpeg), made.points_camera_m
     image, cells_m = _pixels(resized), np.array(entry.cells_m, np.float32)
+    if cells_m.ndim != 2 or not cells_m.size:
+        raise ValueError(f"keyframe {index} has no cells")
     if (image.shape, cells_m.shape) == (photo.image.shape, points_m.shape[:2]):
         # On the grid that it was saved with, the model sees exactly what it saw then.
         photo = dataclasses.replace(photo, image=image)
         points_m = lift_cells(cells_m, photo.intrinsics, photo.source_hw)
+    else:
+        # What had gone must not return on this other grid.
+        shown = np.isfinite(sample_cells(cells_m, points_m.shape[:2]))
+        points_m = np.where(shown[..., None], points_m, np.nan)
     return dataclasses.replace(made, photo=photo, points_camera_m=points_m, restored=True)
 
 

@@ -70,8 +70,13 @@ def choose(keyframes: Sequence[Keyframe], origin: Origin | None, count: int) -> 
     cameras_m = np.array([each.fixed_from_camera[:3, 3] for each in keyframes])
 
     # An earlier visit may lack what has been put there since.
-    live_ns = keyframes[-1].stamp_ns
-    ages_s = [1e6 if each.restored else (live_ns - each.stamp_ns) / 1e9 for each in keyframes]
+    # Saved frames may be of another clock, and count as older than any others.
+    last_ns = {each.restored: each.stamp_ns for each in keyframes}
+    before_s = {False: 0, True: 1e5 * (False in last_ns)}
+    ages_s = [
+        before_s[each.restored] + (last_ns[each.restored] - each.stamp_ns) / 1e9
+        for each in keyframes
+    ]
     age_s = np.repeat(np.array(ages_s, np.float32), lengths)
     table = np.empty(math.prod(_TABLE), np.float32)
     table[slots] = age_s  # the last write, from the newest observer, stays

@@ -1,6 +1,7 @@
 """The memory itself."""
 
 import dataclasses
+import logging
 import math
 from collections.abc import Sequence
 
@@ -12,8 +13,10 @@ from onecanvas_ros.geometry import camera_heading, separation
 from onecanvas_ros.memory import coverage
 from onecanvas_ros.memory.carving import carve, nothing_vacated
 from onecanvas_ros.memory.keyframes import make_keyframe, size_bytes
+from onecanvas_ros.memory.place import Place
 from onecanvas_ros.records import Frame, Keyframe, Layout, Origin, Query, Selection
 
+_log = logging.getLogger(__name__)
 _OUT_OF_ORDER_NS = 5 * 10**9  # cameras deliver their frames with different delays
 _SAME_CHOICE_M = 0.1  # so that a jittering pose cannot change the frames, and with them the cache
 
@@ -25,7 +28,9 @@ class Memory:
         self.config = config
         self.layout = layout
         self.keyframes: tuple[Keyframe, ...] = ()
+        self.place = Place()  # as of the last replay or load, for a save
         self._confirmed_ns = 0
+        self._warned_of_budget = False
         self._vacated = nothing_vacated()
         self._choice: tuple[Origin | None, tuple[Keyframe, ...]] | None = None
 
@@ -52,8 +57,11 @@ class Memory:
             older = carve(older, new, self._vacated)
         self._store([*older, new, *newer])
 
-    def restore(self, keyframes: Sequence[Keyframe]) -> None:
-        """Put a saved memory's keyframes before the present ones, in place of earlier copies."""
+    def restore(self, keyframes: Sequence[Keyframe]) -> bool:
+        """Put a saved memory's keyframes before the present ones, in place of earlier copies.
+
+        False if there was no room for them all.
+        """
         incoming = {(each.stamp_ns, each.photo.jpeg) for each in keyframes}
         present = [
             each for each in self.keyframes if (each.stamp_ns, each.photo.jpeg) not in incoming
@@ -62,6 +70,11 @@ class Memory:
         for each in present if self.config.memory.policy == "coverage" else ():
             saved = saved if each.restored else carve(saved, each, self._vacated)
         self._store([*saved, *present])
+        if lost := len(saved) + len(present) - len(self.keyframes):
+            _log.warning(
+                "%d keyframes did not fit; see memory.budget_mb and memory.max_stored.", lost
+            )
+        return not lost
 
     def move(self, poses: Sequence[np.ndarray]) -> None:
         """Give each keyframe a corrected pose. Its features stay valid."""
@@ -81,6 +94,7 @@ class Memory:
     def clear(self) -> None:
         self._store([])
         self._vacated.clear()
+        self.place = Place()
         self._confirmed_ns = 0
 
     def select(self, query: Query) -> Selection:
@@ -149,6 +163,15 @@ class Memory:
             evicted = coverage.least_useful(keyframes)[: 1 + len(keyframes) // 64]
             for index in sorted(evicted, reverse=True):
                 del keyframes[index], sizes[index]
+            if (
+                len(keyframes) < min(settings.max_frames, settings.max_stored)
+                and not self._warned_of_budget
+            ):
+                self._warned_of_budget = True
+                _log.warning(
+                    "memory.budget_mb holds fewer than the %d keyframes that a query could use.",
+                    settings.max_frames,
+                )
         return keyframes
 
 

@@ -39,14 +39,14 @@ class Storage:
             ingest, saver = self._configured()
             path = saver.path(request.path)
             fixed_from_saved = to_matrix(request.pose, "use_pose", request.use_pose)
-            keyframes, place = await result_of(saver.read(path), self._node)
-            ingest.mapping.join(keyframes, place, fixed_from_saved)
-            saver.loaded(path)
+            actual, keyframes, place = await result_of(saver.read(path), self._node)
+            whole = ingest.mapping.join(keyframes, place, fixed_from_saved)
+            saver.loaded(path, whole)
             response.success, response.frames = True, len(keyframes)
             response.message = (
-                f"Loaded {len(keyframes)} frames from {path}; the memory now holds "
+                f"Loaded {len(keyframes)} frames from {actual}; the memory now holds "
                 f"{len(ingest.memory.keyframes)}."
-            )
+            ) + ("" if whole else " Not all fitted; see memory.budget_mb and memory.max_stored.")
         except Exception as error:  # noqa: BLE001 - whatever happened, the client gets a reply
             response.message = str(as_user_error(error))
         return response

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from statistics import median
 
@@ -19,7 +19,7 @@ from onecanvas_ros.geometry import (
     separation,
     transform,
 )
-from onecanvas_ros.records import Frame
+from onecanvas_ros.records import Frame, Keyframe
 
 _GRID_HW = 36, 48
 _LAGS = (1, 2, 4, 8)  # keyframes back; errors of scale show only over the longer baselines
@@ -27,6 +27,7 @@ _MIN_SHARED = 25  # points, below which two views say nothing about each other
 _BACKGROUND = 0.65  # share of a view's far depth at which its background begins
 _WINDOW, _MIN_JUDGED = 16, 5  # keyframes
 _EXPLAINED, _DOUBTFUL, _GROSS = 0.9, 0.85, 0.45  # shares of shared points that agree
+_MISPLACED = 0.6  # a saved memory that is off by 0.25 m and 3° still agrees on more than this
 _CLEAR_GAIN = 0.2  # by which a correction must raise that share to count as the cause
 
 
@@ -35,6 +36,23 @@ class _View:
     cells_m: np.ndarray
     pinhole: Pinhole  # for the grid of cells
     fixed_from_camera: np.ndarray
+
+    @classmethod
+    def of(
+        cls, depth_m: np.ndarray, camera: Pinhole, image_hw: tuple[int, ...], pose: np.ndarray
+    ) -> "_View":
+        pinhole = camera.scaled(_GRID_HW[1] / image_hw[1], _GRID_HW[0] / image_hw[0])
+        return cls(sample_cells(depth_m, _GRID_HW), pinhole, pose)
+
+    @classmethod
+    def of_keyframe(cls, keyframe: Keyframe) -> "_View":
+        photo = keyframe.photo
+        return cls.of(
+            photo.depth_mm / np.float32(1000),
+            photo.intrinsics,
+            photo.source_hw,
+            keyframe.fixed_from_camera,
+        )
 
     @cached_property
     def points_m(self) -> np.ndarray:
@@ -137,6 +155,18 @@ _SUSPECTS: list[tuple[Callable[[_View], _View], str, str]] = [
 ]
 
 
+def contradiction(present: Sequence[Keyframe], saved: Sequence[Keyframe]) -> float | None:
+    """How little a saved memory agrees with present keyframes, if that is grossly little."""
+    others, scores = [_View.of_keyframe(each) for each in saved], []
+    for view in map(_View.of_keyframe, present[-_WINDOW:]):
+        others.sort(
+            key=lambda each: sum(separation(each.fixed_from_camera, view.fixed_from_camera))
+        )
+        scores.append(_score(view, others[:6]))
+    share = _verdict(scores, 1)
+    return share if share is not None and share < _MISPLACED else None
+
+
 class AgreementCheck:
     """Judges one camera. Gross, lasting disagreement sets `fault`, until views agree again."""
 
@@ -162,9 +192,7 @@ class AgreementCheck:
         return not self.fault and share is not None and share < _DOUBTFUL
 
     def add(self, frame: Frame) -> None:
-        height, width = frame.rgb.shape[:2]
-        pinhole = frame.intrinsics.scaled(_GRID_HW[1] / width, _GRID_HW[0] / height)
-        view = _View(sample_cells(frame.depth_m, _GRID_HW), pinhole, frame.fixed_from_camera)
+        view = _View.of(frame.depth_m, frame.intrinsics, frame.rgb.shape, frame.fixed_from_camera)
         earlier = [self._views[-lag] for lag in _LAGS if lag <= len(self._views)]
         # Two views from one place agree whatever is wrong.
         others = [

@@ -14,7 +14,7 @@ from onecanvas_ros.errors import (
     StaleFramesError,
 )
 from onecanvas_ros.memory import Memory
-from onecanvas_ros.memory.archive import Place
+from onecanvas_ros.memory.place import Place
 from onecanvas_ros.records import Origin, Query, Selection
 from onecanvas_ros.sensors.agreement import AgreementCheck
 from onecanvas_ros.sensors.camera import CameraFeed, Sighting

@@ -10,6 +10,7 @@ from onecanvas_ros.geometry import invert, pose_matrix, separation
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.memory.drift import corrected_poses
 from onecanvas_ros.records import Keyframe, Origin
+from onecanvas_ros.sensors.agreement import contradiction
 from onecanvas_ros.sensors.poses import Poses
 
 _log = logging.getLogger(__name__)
@@ -89,11 +90,25 @@ class MapFollower:
         keyframes: Sequence[Keyframe],
         place: archive.Place,
         fixed_from_saved: np.ndarray | None,
-    ) -> None:
-        """Add a saved memory at a given pose, or else where the map puts it."""
-        if fixed_from_saved is not None:
-            self._memory.restore(archive.placed(keyframes, fixed_from_saved))
-            return
+    ) -> bool:
+        """Add a saved memory at a given pose, or else where the map puts it.
+
+        False if there was no room for all of it.
+        """
+        in_map = fixed_from_saved is None
+        pose = self._placed_by_map(place) if fixed_from_saved is None else fixed_from_saved
+        saved = archive.placed(keyframes, pose, in_map)
+        live = [each for each in self._memory.keyframes if not each.restored]
+        if (share := contradiction(live, saved)) is not None:
+            raise StorageError(
+                f"The saved memory agrees on only {share:.0%} of its surfaces with what the robot "
+                "sees there, so it is not loaded.",
+                "Check that it is of this building and this map, and that the robot is localized "
+                "or the given pose is right.",
+            )
+        return self._memory.restore(saved)
+
+    def _placed_by_map(self, place: archive.Place) -> np.ndarray:
         found = self._map_from_fixed()
         if not (place.map_from_fixed and found and found[0] == place.map_frame):
             why = (
@@ -106,8 +121,7 @@ class MapFollower:
                 "Start localization and the camera, or give the pose of the saved fixed frame in "
                 "the present one.",
             )
-        fixed_from_saved = invert(found[1]) @ np.reshape(place.map_from_fixed, (4, 4))
-        self._memory.restore(archive.placed(keyframes, fixed_from_saved, in_map=True))
+        return invert(found[1]) @ np.reshape(place.map_from_fixed, (4, 4))
 
     def _map_from_fixed(self) -> tuple[str, np.ndarray] | None:
         poses = self._poses

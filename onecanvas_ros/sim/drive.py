@@ -70,10 +70,11 @@ class Drive:
         world = make_world(scenario.rooms, layout)
         self.route = Route(world, scenario.seconds, scenario.drift, scenario.rest_s, path)
         self.worlds = [(0.0, world)]
-        self.moved = moves.permutation(len(world.things))[: scenario.moves].tolist()
-        for number, index in enumerate(self.moved, 1):
-            world = world.with_thing_moved(index, moves)
-            self.worlds.append((scenario.seconds * number / (len(self.moved) + 1), world))
+        for index in moves.permutation(len(world.things)).tolist():
+            number = len(self.worlds)
+            if number <= scenario.moves and (moved := world.with_thing_moved(index, moves)):
+                world = moved
+                self.worlds.append((scenario.seconds * number / (scenario.moves + 1), world))
         self.glimpsed_s = np.full(len(world.things), math.inf)
         self.seen_s = self.glimpsed_s.copy()
         self._renderer: tuple[World, Renderer] | None = None

@@ -1,6 +1,8 @@
 """Writes a drive to a folder."""
 
 import json
+import logging
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +12,8 @@ from onecanvas_ros.recording.writing import write_bag
 from onecanvas_ros.sensors.messages import Packet
 from onecanvas_ros.sim.drive import START_NS, Drive, Scenario
 from onecanvas_ros.sim.questions import draw_questions
+
+_log = logging.getLogger(__name__)
 
 
 def write_drive(scenario: Scenario, folder: Path, on_progress: Callable[[float], None]) -> int:
@@ -32,6 +36,15 @@ def write_drive(scenario: Scenario, folder: Path, on_progress: Callable[[float],
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as partial:
             write_bag(Path(partial, "bag"), packets(), START_NS).rename(bag)
         rows = draw_questions(drive)
+        if len(rows) < 24:
+            _log.warning(
+                "This drive shows too few unmoved things for more than %d questions.", len(rows)
+            )
+        if (
+            scenario.loop_closures
+            and min(drive.route.homecomings_s, default=math.inf) > scenario.seconds
+        ):
+            _log.warning("The drive ends before its first loop closure; give it more --seconds.")
         questions.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
     except OSError as error:
         raise StorageError(

@@ -76,12 +76,13 @@ def _candidates(drive: Drive, at_s: float) -> Iterator[Question]:
     if not any(each.room == room and each.at_s <= at_s for each in drive.route.visits):
         return  # in a doorway, or in a room that it has not yet looked round
     assert room is not None
-    names = Counter(each.name for each in world.things)
-    # What has moved may not have been seen at its new place.
+    # A name must be unique among what has been glimpsed, and the thing still where it was seen.
+    glimpsed = zip(world.things, drive.glimpsed_s, strict=True)
+    names = Counter(each.name for each, since_s in glimpsed if since_s <= at_s or each.room == room)
     known = {
         index: each
         for index, each in enumerate(world.things)
-        if drive.seen_s[index] <= at_s - 1 and index not in drive.moved
+        if drive.seen_s[index] <= at_s - 1 and each is drive.worlds[0][1].things[index]
     }
     named = {index: each for index, each in known.items() if names[each.name] == 1}
     here = [each for each in named.values() if each.room == room]

@@ -140,10 +140,12 @@ class World:
     def room_at(self, position_m: np.ndarray) -> int | None:
         return next((at for at, room in enumerate(self.rooms) if room.holds(position_m)), None)
 
-    def with_thing_moved(self, index: int, rng: np.random.Generator) -> "World":
-        """The thing stands elsewhere in its room, if there is a free place."""
+    def with_thing_moved(self, index: int, rng: np.random.Generator) -> "World | None":
+        """The thing stands elsewhere in its room; None if there is no free place."""
         old = self.things[index]
-        new = _place(self, old.kind, old.colour, old.room, old.size_m, rng) or old
+        new = _place(self, old.kind, old.colour, old.room, old.size_m, rng)
+        if new is None:
+            return None
         return replace(self, things=(*self.things[:index], new, *self.things[index + 1 :]))
 
 
@@ -168,10 +170,10 @@ def make_world(room_count: int, rng: np.random.Generator) -> World:
 
     for index in range(room_count):
         kinds = rng.permutation(list(KINDS)).tolist()
-        repeated = str(rng.choice(["chair", "plant", "bin", "lamp"]))
-        wanted = [repeated] * int(rng.integers(2, 5)) + [
-            each for each in kinds if each != repeated
-        ][:5]
+        repeated = rng.choice(["chair", "plant", "bin", "lamp"], 2, replace=False).tolist()
+        counts = rng.choice([2, 3, 4, 5], 2, replace=False)
+        single = [each for each in kinds if each not in repeated][:4]
+        wanted = single + np.repeat(repeated, counts).tolist()
         for kind in wanted:
             used = [each.colour for each in world.things if each.kind == kind]
             colour = min(rng.permutation(list(COLOURS)).tolist(), key=used.count)
