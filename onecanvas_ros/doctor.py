@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from onecanvas_ros.config import Config, ModelConfig
-from onecanvas_ros.errors import OneCanvasError, RecordingError, SensorError
+from onecanvas_ros.errors import OneCanvasError, SensorError
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.hub import is_folder
@@ -33,9 +33,7 @@ class Report:
 
     def add(self, problem: OneCanvasError) -> None:
         """Add a problem, unless one with the same remedy already stands for it."""
-        if isinstance(problem, RecordingError) or all(
-            each.remedy != problem.remedy for each in self.problems
-        ):
+        if all(each.remedy != problem.remedy for each in self.problems):
             self.problems.append(problem)
 
 

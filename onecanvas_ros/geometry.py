@@ -53,6 +53,14 @@ class Pinhole:
             points_m[..., 1] / depth_m * self.fy + self.cy,
         )
 
+    def in_view(
+        self, points_m: np.ndarray, image_hw: tuple[int, ...]
+    ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """The indices of the (N, 3) points that fall in an image, and their rows and columns."""
+        u, v = self.project(points_m)
+        inside = np.flatnonzero((u >= 0) & (u < image_hw[1]) & (v >= 0) & (v < image_hw[0]))
+        return inside, (v[inside].astype(int), u[inside].astype(int))
+
 
 def sample_cells(depth_m: np.ndarray, grid_hw: tuple[int, int]) -> np.ndarray:
     """The one depth pixel at the centre of each grid cell, NaN where it is out of range."""

@@ -51,11 +51,10 @@ def _seen_through(
 ) -> np.ndarray:
     depth_mm, camera = newest.photo.depth_mm, newest.photo.depth_intrinsics
     local_m = transform(invert(newest.fixed_from_camera), points_m)
-    u, v = camera.project(local_m)
-    height, width = depth_mm.shape
-    inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
-    tokens = np.flatnonzero(inside & (local_m[:, 2] > 0.3) & (local_m[:, 2] < _REACH_M))
-    pixels, expected_m = (v[tokens].astype(int), u[tokens].astype(int)), local_m[tokens, 2]
+    near = np.flatnonzero((local_m[:, 2] > 0.3) & (local_m[:, 2] < _REACH_M))
+    inside, pixels = camera.in_view(local_m[near], depth_mm.shape)
+    tokens = near[inside]
+    expected_m = local_m[tokens, 2]
 
     side = 2 * int(min(_WINDOW_RAD * camera.fx, 32)) + 1
     known = depth_mm > 0

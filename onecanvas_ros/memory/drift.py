@@ -123,10 +123,8 @@ def _misfits(keyframes: Sequence[Keyframe], candidates: list[list[np.ndarray]]) 
         errors_m = np.full((len(candidates), len(points_m)), np.nan)
         for row, poses in zip(errors_m, candidates, strict=True):
             local_m = transform(invert(poses[target]) @ poses[source], points_m)
-            u, v = photo.depth_intrinsics.project(local_m)
-            height, width = photo.depth_mm.shape
-            inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
-            measured_m = photo.depth_mm[v[inside].astype(int), u[inside].astype(int)] / 1000
+            inside, pixels = photo.depth_intrinsics.in_view(local_m, photo.depth_mm.shape)
+            measured_m = photo.depth_mm[pixels] / 1000
             row[inside] = np.where(measured_m > 0, abs(measured_m - local_m[inside, 2]), np.nan)
         # Points that some set of poses explains, and that every one can be tested on.
         usable = errors_m[:, errors_m.min(axis=0) < _MISFIT_M]

@@ -133,8 +133,8 @@ class Inputs:
                 if topic in types:
                     wanted |= self._offered(topic, types[topic], feed.plan.config.reliability)
         # A topic whose publishers have gone keeps its subscription, with any messages still in it.
-        chosen = {key[0] for key in wanted}
-        idle = {key for key in self._subscriptions if key[0] in set(self.ingest.topics()) - chosen}
+        unpublished = set(self.ingest.topics()) - {key[0] for key in wanted}
+        idle = {key for key in self._subscriptions if key[0] in unpublished}
         self._subscribe(wanted | idle)
 
     def _offered(self, topic: str, msgtype: str, setting: str) -> set[_Link]:

@@ -82,9 +82,8 @@ def _compare(source: _View, target: _View) -> tuple[int, int]:
     """How many of the source's points the target confirms, and how many it sees through."""
     target_from_source = invert(target.fixed_from_camera) @ source.fixed_from_camera
     points_m = transform(target_from_source, source.points_m)
-    u, v = target.pinhole.project(points_m)
-    inside = (u >= 0) & (u < _GRID_HW[1]) & (v >= 0) & (v < _GRID_HW[0])
-    cells, depth_m = (v[inside].astype(int), u[inside].astype(int)), points_m[inside, 2]
+    inside, cells = target.pinhole.in_view(points_m, _GRID_HW)
+    depth_m = points_m[inside, 2]
     # Room for sensor noise, and for odometry that is off by a tenth of the way. It has no fixed
     # part, which would favour any suspect that shrinks the scene.
     slack_m = 0.05 * depth_m + 0.1 * np.minimum(np.linalg.norm(target_from_source[:3, 3]), depth_m)
