@@ -8,20 +8,20 @@ from typing import Any
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 _HOMES = {
-    "Answer": "records",
+    "Answer": "core.records",
     "Client": "ros.client",
-    "Config": "config",
-    "Engine": "engine",
-    "Frame": "records",
-    "Locator": "locating",
-    "OneCanvasError": "errors",
-    "Origin": "records",
-    "Pinhole": "geometry",
-    "PixelMark": "records",
-    "Query": "records",
-    "Reasoner": "reasoning",
-    "Replay": "replay",
-    "evaluate": "evaluation.running",
+    "Config": "core.config",
+    "Engine": "inference.engine",
+    "Frame": "core.records",
+    "Locator": "objects",
+    "OneCanvasError": "core.errors",
+    "Origin": "core.records",
+    "Pinhole": "core.geometry",
+    "PixelMark": "core.records",
+    "Query": "core.records",
+    "Reasoner": "inference.three_view",
+    "Replay": "ingest.replay",
+    "evaluate": "evaluation.runner",
 }
 __all__ = [name for name in _HOMES if name != "Client"]  # which alone needs ROS
 

@@ -16,7 +16,7 @@ def save_v2(folder, wall_m=None, kind="metric"):
         Dinov2Config,
     )
 
-    from onecanvas_ros.depth.shapes import save_v2_processor
+    from onecanvas_ros.depth.random_init import save_v2_processor
 
     backbone = Dinov2Config(
         hidden_size=32,

@@ -11,11 +11,11 @@ from scipy.spatial.transform import Rotation
 from support import DATA
 
 from onecanvas_ros import Config, Frame, Origin, Pinhole, Replay
-from onecanvas_ros.bench import room, traffic
-from onecanvas_ros.canvas import build_canvas
+from onecanvas_ros.core.records import TokenLayout
+from onecanvas_ros.ingest.bag import writer
 from onecanvas_ros.memory import Memory
-from onecanvas_ros.recording import writing
-from onecanvas_ros.records import Layout
+from onecanvas_ros.memory.canvas.placement import build_canvas
+from onecanvas_ros.sim import box_room, synthetic_messages
 
 START_NS = 1_700_000_000 * 10**9
 EVERY_TOKEN = {"memory.policy": "rolling"}  # so that tests of input see that input alone
@@ -43,7 +43,7 @@ def _on_the_clock(frames):
 
 @cache
 def room_frames():
-    return _on_the_clock(room.lap(24, 320, 240))
+    return _on_the_clock(box_room.lap(24, 320, 240))
 
 
 @cache
@@ -120,23 +120,19 @@ class Shot:
     tf_delay_s: float = 0.0
 
     def set_colour(self, pixels, encoding):
-        self.rgb = writing.image(self.frame.stamp_ns, self.rgb.header.frame_id, pixels, encoding)
+        self.rgb = writer.image(self.frame.stamp_ns, self.rgb.header.frame_id, pixels, encoding)
 
     def set_depth(self, pixels, encoding):
-        self.depth = writing.image(
-            self.frame.stamp_ns, self.depth.header.frame_id, pixels, encoding
-        )
+        self.depth = writer.image(self.frame.stamp_ns, self.depth.header.frame_id, pixels, encoding)
 
     def compress_depth(self, label, data):
-        self.depth = writing.compressed(
-            self.frame.stamp_ns, self.depth.header.frame_id, label, data
-        )
+        self.depth = writer.compressed(self.frame.stamp_ns, self.depth.header.frame_id, label, data)
 
     def set_lens(self, camera, width, height, which=("info", "depth_info")):
         for name in which:
             frame = getattr(self, name).header.frame_id
             setattr(
-                self, name, writing.camera_info(self.frame.stamp_ns, frame, camera, width, height)
+                self, name, writer.camera_info(self.frame.stamp_ns, frame, camera, width, height)
             )
 
     def set_frame(self, name, which=("rgb", "depth", "info", "depth_info")):
@@ -148,7 +144,7 @@ class Shot:
         forward = self.frame.fixed_from_camera[:3, 2]
         base = matrix((*fixed_from_optical[:2, 3], 0), z=np.arctan2(forward[1], forward[0]))
         body = fixed_from_optical @ np.linalg.inv(matrix_of(OPTICAL_IN_BODY))
-        self.tf = writing.transforms(
+        self.tf = writer.transforms(
             self.frame.stamp_ns,
             (f"{prefix}odom", f"{prefix}base_link", seven(base)),
             (f"{prefix}base_link", f"{prefix}camera_link", seven(np.linalg.inv(base) @ body)),
@@ -162,21 +158,25 @@ def matrix_of(pose):
 
 
 def shoot(index, frame):
-    (height, width), stamp_ns, optical = frame.rgb.shape[:2], frame.stamp_ns, traffic.OPTICAL
+    (height, width), stamp_ns, optical = (
+        frame.rgb.shape[:2],
+        frame.stamp_ns,
+        synthetic_messages.OPTICAL,
+    )
     shot = Shot(
         index,
         frame,
-        writing.image(stamp_ns, optical, frame.rgb, "rgb8"),
-        writing.image(stamp_ns, optical, millimetres(frame.depth_m), "16UC1"),
-        writing.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
-        writing.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
+        writer.image(stamp_ns, optical, frame.rgb, "rgb8"),
+        writer.image(stamp_ns, optical, millimetres(frame.depth_m), "16UC1"),
+        writer.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
+        writer.camera_info(stamp_ns, optical, frame.intrinsics, width, height),
         None,
     )
     shot.set_pose(frame.fixed_from_camera)
     return shot
 
 
-STATIC = [("camera_link", traffic.OPTICAL, OPTICAL_IN_BODY)]
+STATIC = [("camera_link", synthetic_messages.OPTICAL, OPTICAL_IN_BODY)]
 DEPTH_INFO = "/camera/aligned_depth_to_color/camera_info"
 
 
@@ -187,28 +187,28 @@ def packets(
     rename=lambda topic: topic,
 ):
     """(seconds, packet) in the order of recording."""
-    timed = [(0.0, "/tf_static", writing.transforms(0, *static))] if static else []
+    timed = [(0.0, "/tf_static", writer.transforms(0, *static))] if static else []
     for index, frame in enumerate(frames):
         shot = shoot(index, frame)
         condition(shot)
         at_s = index + 1.0
         timed += [(at_s + shot.tf_delay_s, "/tf", shot.tf)]
-        timed += [(at_s, traffic.INFO, shot.info), (at_s, DEPTH_INFO, shot.depth_info)]
+        timed += [(at_s, synthetic_messages.INFO, shot.info), (at_s, DEPTH_INFO, shot.depth_info)]
         for topic, image, suffix in (
-            (traffic.RGB, shot.rgb, "/compressed"),
-            (traffic.DEPTH, shot.depth, "/compressedDepth"),
+            (synthetic_messages.RGB, shot.rgb, "/compressed"),
+            (synthetic_messages.DEPTH, shot.depth, "/compressedDepth"),
         ):
             timed += [(at_s, topic + suffix if hasattr(image, "format") else topic, image)]
     ordered = sorted(timed, key=lambda each: each[0])
-    return [(at_s, writing.pack(rename(topic), each)) for at_s, topic, each in ordered if each]
+    return [(at_s, writer.pack(rename(topic), each)) for at_s, topic, each in ordered if each]
 
 
 def write(path, timed, storage="MCAP"):
-    return writing.write_bag(path, timed, START_NS, storage)
+    return writer.write_bag(path, timed, START_NS, storage)
 
 
 def new_memory(settings=None):
-    return Memory(Config.from_settings(settings or {}), Layout())
+    return Memory(Config.from_settings(settings or {}), TokenLayout())
 
 
 def replayed(bag, settings=None):

@@ -5,9 +5,9 @@ import pytest
 import scenes
 from scenes import matrix
 
-from onecanvas_ros.bench import room
-from onecanvas_ros.geometry import BODY_FROM_OPTICAL, separation
-from onecanvas_ros.sensors.agreement import AgreementCheck
+from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL, separation
+from onecanvas_ros.ingest.geometry_check import AgreementCheck
+from onecanvas_ros.sim import box_room
 
 
 def faults(frames):
@@ -21,12 +21,12 @@ def faults(frames):
 def among_people(count, rng):
     """A lap with noisy depth, and people at new places 1 to 3 m ahead in every frame."""
     frames = []
-    for frame in room.lap(42, 160, 120):
+    for frame in box_room.lap(42, 160, 120):
         places = [(rng.uniform(-1, 1), 0, rng.uniform(1, 3), 1) for _ in range(count)]
         feet = [(frame.fixed_from_camera @ each)[:3] * (1, 1, 0) for each in places]
         people = [(each - (0.22, 0.22, 0), each + (0.22, 0.22, 1.8), (9, 9, 9)) for each in feet]  # noqa: RUF005
-        rays = room.pixel_rays(frame.intrinsics, 160, 120)
-        depth_m = room.render(frame.fixed_from_camera, rays, room.FURNITURE + people)[1]
+        rays = box_room.pixel_rays(frame.intrinsics, 160, 120)
+        depth_m = box_room.render(frame.fixed_from_camera, rays, box_room.FURNITURE + people)[1]
         noise_m = rng.normal(0, 0.004, depth_m.shape) * depth_m**2
         frames.append(dataclasses.replace(frame, depth_m=depth_m + noise_m))
     return frames
@@ -60,7 +60,7 @@ def test_drift_does_not_trip_it_on_real_frames(data, seed):
 
 
 def test_a_bare_wall_passed_too_closely_to_overlap_does_not_trip_it():
-    frame = room.lap(1, 64, 48)[0]
+    frame = box_room.lap(1, 64, 48)[0]
     wall = dataclasses.replace(frame, depth_m=np.full((48, 64), 0.2))
     poses = [matrix((0, 0.3 * step, 1)) @ BODY_FROM_OPTICAL for step in range(40)]
 
@@ -92,7 +92,7 @@ MISTAKES = {
 def test_a_gross_mistake_is_named(request, scene, cause):
     if scene == "lounge":
         request.getfixturevalue("data")
-    frames = room.lap(42, 160, 120) if scene == "room" else scenes.lounge_frames()
+    frames = box_room.lap(42, 160, 120) if scene == "room" else scenes.lounge_frames()
 
     found = faults(dataclasses.replace(each, **MISTAKES[cause](each)) for each in frames)
 
@@ -100,7 +100,7 @@ def test_a_gross_mistake_is_named(request, scene, cause):
 
 
 def test_the_fault_clears_once_frames_agree_again():
-    frames = room.lap(42, 160, 120)
+    frames = box_room.lap(42, 160, 120)
     wrong = [dataclasses.replace(each, depth_m=each.depth_m * 4) for each in frames[:12]]
 
     found = faults(wrong + frames[12:])

@@ -6,8 +6,8 @@ import torch
 from support import assert_within, observe_case, recorded_logits, step_logits
 
 from onecanvas_ros import OneCanvasError, Origin, PixelMark, Query
-from onecanvas_ros.errors import CanceledError, Code
-from onecanvas_ros.records import MARK, Request
+from onecanvas_ros.core.errors import CanceledError, Code
+from onecanvas_ros.core.records import MARK, Request
 
 CASE = "situated_320x240"
 

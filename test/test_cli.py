@@ -10,7 +10,7 @@ import scenes
 from support import ROOT, TINY
 
 from onecanvas_ros import Origin
-from onecanvas_ros.bench import traffic
+from onecanvas_ros.sim import synthetic_messages
 
 MODEL = "--model", TINY, "--set", "model.dtype=float32"
 
@@ -126,7 +126,7 @@ def test_the_doctor_checks_a_local_model(run, bag, checkpoint_copy):
 
     assert status == 1
     assert "depth_embedding.pt" in out
-    assert re.search(rf"24 .* {traffic.RGB}\n", out)
+    assert re.search(rf"24 .* {synthetic_messages.RGB}\n", out)
 
 
 def test_the_benchmark_compares_with_the_stock_pipeline(run):

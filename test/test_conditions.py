@@ -13,9 +13,9 @@ import scenes
 from scenes import IDENTITY, STATIC, matrix, millimetres, png, seven
 
 from onecanvas_ros import Frame, OneCanvasError, Pinhole
-from onecanvas_ros.bench import traffic
-from onecanvas_ros.errors import Code
-from onecanvas_ros.recording import writing
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.sim import synthetic_messages
 
 
 @pytest.fixture(params=["room", "lounge"])
@@ -100,13 +100,13 @@ def converted(encoding, code):
 
 def png_colour(shot):
     data = png(shot.frame.rgb[..., ::-1])
-    shot.rgb = writing.compressed(
-        shot.frame.stamp_ns, traffic.OPTICAL, "rgb8; png compressed bgr8", data
+    shot.rgb = writer.compressed(
+        shot.frame.stamp_ns, synthetic_messages.OPTICAL, "rgb8; png compressed bgr8", data
     )
 
 
 def stampless_info_once(shot):
-    shot.info.header = shot.depth_info.header = writing.header(0, traffic.OPTICAL)
+    shot.info.header = shot.depth_info.header = writer.header(0, synthetic_messages.OPTICAL)
     if shot.index:
         shot.info = shot.depth_info = None
 
@@ -127,7 +127,7 @@ def binned_region(shot):
     shot.set_lens(full, 2 * width + 100, 2 * height + 60)
     for info in (shot.info, shot.depth_info):
         info.binning_x = info.binning_y = 2
-        info.roi = writing.build(
+        info.roi = writer.build(
             "sensor_msgs/msg/RegionOfInterest", 40, 24, 2 * height, 2 * width, 0
         )
 
@@ -137,13 +137,13 @@ def calibrated_at_another_size(shot):
 
 
 def leading_slashes(shot):
-    shot.set_frame(f"/{traffic.OPTICAL}")
+    shot.set_frame(f"/{synthetic_messages.OPTICAL}")
     shot.set_pose(shot.frame.fixed_from_camera, prefix="/")
 
 
 def depth_stamped_apart(shot):
     apart_ns = 12_000_000 * (-1) ** shot.index
-    shot.depth.header = writing.header(shot.frame.stamp_ns + apart_ns, traffic.OPTICAL)
+    shot.depth.header = writer.header(shot.frame.stamp_ns + apart_ns, synthetic_messages.OPTICAL)
 
 
 def mounted_rolled(turns):
@@ -237,7 +237,7 @@ def yuv(encoding, luma_first):
 def jpeg(label):
     def condition(shot):
         data = cv2.imencode(".jpg", shot.frame.rgb[..., ::-1])[1].tobytes()
-        shot.rgb = writing.compressed(shot.frame.stamp_ns, traffic.OPTICAL, label, data)
+        shot.rgb = writer.compressed(shot.frame.stamp_ns, synthetic_messages.OPTICAL, label, data)
 
     return condition
 
@@ -256,7 +256,7 @@ def test_red_stays_red(frames, play, name):
 
 
 DEPTH_IN_COLOUR = matrix((0.05, 0.004, -0.002), zyx=(0.01, -0.02, 0.015))
-WITH_DEPTH_FRAME = [*STATIC, (traffic.OPTICAL, "depth_optical", seven(DEPTH_IN_COLOUR))]
+WITH_DEPTH_FRAME = [*STATIC, (synthetic_messages.OPTICAL, "depth_optical", seven(DEPTH_IN_COLOUR))]
 
 
 def unaligned(shot):
@@ -285,7 +285,7 @@ def test_unaligned_depth_is_registered(frames, play):
 def test_unaligned_depth_taken_as_aligned_would_fail_that_test(frames, play):
     def mislabelled(shot):
         unaligned(shot)
-        shot.set_frame(traffic.OPTICAL)
+        shot.set_frame(synthetic_messages.OPTICAL)
         shot.depth_info = None
 
     with pytest.raises(AssertionError):
@@ -359,7 +359,7 @@ def test_a_rectified_topic_uses_p_and_no_distortion(frames, play):
 
 
 def test_an_optical_frame_may_have_a_body_like_name(frames, play):
-    static = [*STATIC, (traffic.OPTICAL, "rgb_camera_link", IDENTITY)]
+    static = [*STATIC, (synthetic_messages.OPTICAL, "rgb_camera_link", IDENTITY)]
 
     assert_clean(play(lambda shot: shot.set_frame("rgb_camera_link"), static=static)[1], frames)
 
@@ -377,7 +377,7 @@ def scaled_depth(factor):
 
 
 def depth_late(shot):
-    shot.depth.header = writing.header(shot.frame.stamp_ns + 200_000_000, traffic.OPTICAL)
+    shot.depth.header = writer.header(shot.frame.stamp_ns + 200_000_000, synthetic_messages.OPTICAL)
 
 
 def simulator_defaults(shot):
@@ -418,7 +418,7 @@ MENDABLE = {
     ),
     "NaN intrinsics": (
         set_on_infos(k=np.full(9, np.nan), p=np.full(12, np.nan)),
-        f"{traffic.INFO} has no usable intrinsics.*camera.intrinsics",
+        f"{synthetic_messages.INFO} has no usable intrinsics.*camera.intrinsics",
         true_intrinsics,
     ),
     "a simulator's default intrinsics": (
@@ -459,8 +459,8 @@ def oversized(shot):
 
 
 def inverted_pose(shot):
-    link = "odom", traffic.OPTICAL, seven(np.linalg.inv(shot.frame.fixed_from_camera))
-    shot.tf = writing.transforms(shot.frame.stamp_ns, link)
+    link = "odom", synthetic_messages.OPTICAL, seven(np.linalg.inv(shot.frame.fixed_from_camera))
+    shot.tf = writer.transforms(shot.frame.stamp_ns, link)
 
 
 REFUSED = {
@@ -474,7 +474,7 @@ REFUSED = {
     "empty depth": (scaled_depth(0), {}, "Under 1% of the depth"),
     "oversized": (oversized, {}, "60000x60000.*16,777,216 pixels"),
     "zero stamps": (
-        lambda shot: setattr(shot.rgb, "header", writing.header(0, traffic.OPTICAL)),
+        lambda shot: setattr(shot.rgb, "header", writer.header(0, synthetic_messages.OPTICAL)),
         {},
         "zero stamp",
     ),
@@ -517,7 +517,9 @@ def test_inverted_poses_fail_the_geometry_check(play):
 
 
 def test_static_transforms_can_be_supplied(frames, play):
-    settings = {"frames.static": [f"camera_link {traffic.OPTICAL} 0 0 0 -0.5 0.5 -0.5 0.5"]}
+    settings = {
+        "frames.static": [f"camera_link {synthetic_messages.OPTICAL} 0 0 0 -0.5 0.5 -0.5 0.5"]
+    }
 
     assert_clean(play(lambda shot: None, settings, static=[])[1], frames)
 

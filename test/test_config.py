@@ -4,10 +4,11 @@ import re
 import pytest
 from support import ROOT
 
-from onecanvas_ros import Config, OneCanvasError, limits
+from onecanvas_ros import Config, OneCanvasError
 from onecanvas_ros.cli.options import load_config
-from onecanvas_ros.config import reference
-from onecanvas_ros.config.schema import fields
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import reference
+from onecanvas_ros.core.config.schema import fields
 
 PLAIN = "model:\n  dtype: float32\nsync:\n  max_gap_s: 2e-2\n"
 NESTED = "".join(f"    {line}\n" for line in PLAIN.splitlines())

@@ -13,9 +13,9 @@ from support import TINY, assert_within, observe_case, recorded_logits, step_log
 from transformers import Qwen3VLForConditionalGeneration
 
 from onecanvas_ros import Engine, OneCanvasError, Query
-from onecanvas_ros.errors import Code
+from onecanvas_ros.core.errors import Code
 from onecanvas_ros.model import decoder
-from onecanvas_ros.model.matrices import obstacle
+from onecanvas_ros.model.quantization import unsupported_reason
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CASE = "situated_320x240"
@@ -77,7 +77,7 @@ def test_batches_of_every_recorded_size_and_a_growing_cache_equal_the_cpu(engine
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize(("form", "least"), [("int8", 0.99), ("fp8", 0.95), ("nf4", 0.8)])
 def test_a_quantized_model_stays_near_the_golden_logits(form, least, fused, monkeypatch, caplog):
-    if error := obstacle(form, torch.device("cuda"), torch.bfloat16):
+    if error := unsupported_reason(form, torch.device("cuda"), torch.bfloat16):
         pytest.skip(error.cause)
     engine = on_gpu("bfloat16", quantization=form, compile=fused)
     warm(engine, monkeypatch)
@@ -106,7 +106,7 @@ def test_an_engine_that_is_let_go_frees_its_weights_and_cache(monkeypatch):
     engine = on_gpu("bfloat16")
     warm(engine, monkeypatch)
     own = engine.model.decoder
-    held = weakref.ref(own._cache), weakref.ref(own._layers[0].expand.weight)
+    held = weakref.ref(own._kv_cache), weakref.ref(own._layers[0].gate_up_proj.weight)
 
     del engine, own
     gc.collect()

@@ -13,10 +13,10 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 from scipy.stats import chi2_contingency, chisquare
 
-from onecanvas_ros.canvas import place
+from onecanvas_ros.core.records import MARK, TokenLayout
 from onecanvas_ros.datasets.curriculum import FAMILIES, ORIGIN, Host, draw_sample, procedural_room
-from onecanvas_ros.datasets.curriculum.hosts import Setting
-from onecanvas_ros.records import MARK, Layout
+from onecanvas_ros.datasets.curriculum.host_scenes import Setting
+from onecanvas_ros.memory.canvas.placement import place
 
 TASKS = [task for family in FAMILIES.values() for task in family]
 HOSTS = [procedural_room(np.random.default_rng(seed)) for seed in range(20)]
@@ -129,7 +129,9 @@ def test_a_direction_holds_from_any_token_of_each_box(level):
 @pytest.mark.parametrize("level", ["easy", "medium", "hard"])
 def test_from_the_camera_front_is_farther_along_the_canvas(level):
     for sample in samples(f"camera_{level}"):
-        canvas = place(sample.points_m, sample.frame_index, sample.frame_count, ORIGIN, Layout())
+        canvas = place(
+            sample.points_m, sample.frame_index, sample.frame_count, ORIGIN, TokenLayout()
+        )
         right_m, _, farther_m = np.subtract(*canvas.offsets_m[sample.marks])
         left_deg = -math.degrees(math.atan2(right_m, farther_m))
         assert side_name(level, left_deg) == (chosen(sample), True)

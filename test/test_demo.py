@@ -5,10 +5,10 @@ import json
 import pytest
 
 from onecanvas_ros import Config
-from onecanvas_ros.config import RELEASED_MODEL
+from onecanvas_ros.core.config import RELEASED_MODEL
 from onecanvas_ros.model.hub import locate
 from onecanvas_ros.sim.drive import Scenario
-from onecanvas_ros.sim.output import write_drive
+from onecanvas_ros.sim.writer import write_drive
 
 
 @pytest.fixture(scope="module")

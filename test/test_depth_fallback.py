@@ -14,23 +14,23 @@ from support import TINY, assert_within, tiny_config
 from test_topics import offer, plans
 
 from onecanvas_ros import Engine, OneCanvasError, Origin, Query, Replay
-from onecanvas_ros.bench import room, traffic
+from onecanvas_ros.core.errors import CheckpointError, Code
+from onecanvas_ros.core.records import depth_source
 from onecanvas_ros.depth import fallback
 from onecanvas_ros.depth.fallback import DepthFallback
-from onecanvas_ros.errors import CheckpointError, Code
-from onecanvas_ros.recording import writing
-from onecanvas_ros.records import depth_source
-from onecanvas_ros.sensors import estimation
-from onecanvas_ros.sensors.estimation import BackgroundEstimation, Estimation
-from onecanvas_ros.sensors.ingest import Ingest
-from onecanvas_ros.sim.mount import pixel_rays
+from onecanvas_ros.ingest import depth_queue
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.depth_queue import BackgroundEstimation, Estimation
+from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.sim import box_room, synthetic_messages
+from onecanvas_ros.sim.camera import pixel_rays
 
 START_NS, FRAMES = scenes.START_NS, scenes.room_frames()
 
 
 @cache
 def robot():
-    return traffic.Robot(160, 120)
+    return synthetic_messages.Robot(160, 120)
 
 
 class Oracle:
@@ -48,7 +48,7 @@ class Oracle:
             self.calls += 1
             assert self.go.wait(30)
         rays = pixel_rays(frame.intrinsics, *frame.rgb.shape[1::-1])
-        return room.render(frame.fixed_from_camera, rays)[1] * np.float32(self.wrong_by)
+        return box_room.render(frame.fixed_from_camera, rays)[1] * np.float32(self.wrong_by)
 
 
 def started(timed, oracle, settings=None, **options):
@@ -63,7 +63,7 @@ def feed(ingest, timed):
     labels = []
     for at_s, packet in timed:
         ingest.feed(packet, at_s)
-        if packet.topic == traffic.RGB and ingest.memory.keyframes:
+        if packet.topic == synthetic_messages.RGB and ingest.memory.keyframes:
             label = depth_source(ingest.select(Query("?"), at_s).keyframes)
             labels += [label] * (labels[-1:] != [label])
     return labels
@@ -71,7 +71,9 @@ def feed(ingest, timed):
 
 def outage(timed, from_s, until_s):
     return [
-        each for each in timed if each[1].topic != traffic.DEPTH or not from_s < each[0] < until_s
+        each
+        for each in timed
+        if each[1].topic != synthetic_messages.DEPTH or not from_s < each[0] < until_s
     ]
 
 
@@ -88,7 +90,9 @@ def test_depth_stops_and_returns_and_only_keyframes_are_estimated(settings):
 
     tally = ingest.cameras["camera"].tally
     assert 10 <= oracle.calls == tally.estimated <= 13
-    assert tally.kept + tally.skipped + tally.drops.total() == tally.received[traffic.RGB]
+    assert (
+        tally.kept + tally.skipped + tally.drops.total() == tally.received[synthetic_messages.RGB]
+    )
     assert not ingest.problems(32)
 
 
@@ -99,11 +103,16 @@ def test_a_sensor_that_is_there_is_not_replaced(case):
     timed, oracle = list(robot().packets(START_NS, 12)), Oracle()
     if case == "both pause":  # and a colour image is the last before it and the first after
         timed = [
-            e for e in outage(timed, 1.9, 9.1) if e[1].topic != traffic.RGB or not 2 < e[0] < 9
+            e
+            for e in outage(timed, 1.9, 9.1)
+            if e[1].topic != synthetic_messages.RGB or not 2 < e[0] < 9
         ]
     elif case == "never pairs":
         late = robot().packets(START_NS + 100 * 10**9, 12)
-        timed = [b if a[1].topic == traffic.DEPTH else a for a, b in zip(timed, late, strict=True)]
+        timed = [
+            b if a[1].topic == synthetic_messages.DEPTH else a
+            for a, b in zip(timed, late, strict=True)
+        ]
     elif case != "wrong unit":
         timed = outage(timed, *((4, 6.5) if case == "hiccup" else (-1, 2.5)))
     ingest = started(timed, oracle, {"camera.depth_scale": 1000 if case == "wrong unit" else 1})
@@ -224,13 +233,17 @@ def test_a_second_colour_camera_is_used_only_if_named_and_a_mistyped_depth_topic
 
 def test_a_depth_topic_that_appears_late_is_taken_with_the_calibration_already_heard():
     timed, oracle = scenes.packets(FRAMES[:3]), Oracle()
-    latched = [each for each in timed if each[1].topic in ("/tf_static", traffic.INFO)][:2]
+    latched = [each for each in timed if each[1].topic in ("/tf_static", synthetic_messages.INFO)][
+        :2
+    ]
     ingest = started([each for each in timed if "depth" not in each[1].topic], oracle, live=True)
     feed(ingest, latched)
 
     ingest.discover({packet.topic: packet.msgtype for _, packet in timed}, {}, live=True)
 
-    assert feed(ingest, [each for each in timed if each[1].topic != traffic.INFO]) == ["sensor"]
+    assert feed(ingest, [each for each in timed if each[1].topic != synthetic_messages.INFO]) == [
+        "sensor"
+    ]
 
 
 def test_a_multi_view_model_is_shown_earlier_views_that_lie_apart():
@@ -351,7 +364,7 @@ class TestInTheBackground:
         with pytest.raises(OneCanvasError, match=r"yet to get its estimated depth|passed over"):
             ingest.select(Query("?"), 24)
 
-        monkeypatch.setattr(estimation, "_PATIENCE_S", 0)
+        monkeypatch.setattr(depth_queue, "_PATIENCE_S", 0)
         oracle.go.set()
         self.until(ingest, lambda: not ingest.estimation.waiting())
 
@@ -373,7 +386,7 @@ class TestInTheBackground:
     def test_an_estimate_follows_a_map_that_moved_meanwhile(self, start):
         def map_at(x_m, stamp_ns):
             link = "map", "odom", (x_m, 0, 0, 0, 0, 0, 1)
-            return writing.pack("/tf", writing.transforms(stamp_ns, link))
+            return writer.pack("/tf", writer.transforms(stamp_ns, link))
 
         timed = scenes.packets(FRAMES[:1], without_depth)
         timed = [(0, map_at(1.0, START_NS)), *timed, (2, map_at(3.0, START_NS + 10**9))]
@@ -392,7 +405,7 @@ class TestInTheBackground:
             return Oracle()
 
         online = threading.Event()
-        monkeypatch.setattr(estimation, "_RETRY_S", 0.01)
+        monkeypatch.setattr(depth_queue, "_RETRY_S", 0.01)
         timed = outage(robot().packets(START_NS, 12, driving=False), 1, 99)
         ingest = start(load, timed, {"memory.policy": "coverage"})
         self.until(ingest, lambda: ingest.estimation.failure)

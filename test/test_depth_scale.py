@@ -8,14 +8,15 @@ import pytest
 import scenes
 
 from onecanvas_ros import Frame
-from onecanvas_ros.bench import room, scaling
-from onecanvas_ros.depth.floor import Height
+from onecanvas_ros.bench import depth_scale
+from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL
 from onecanvas_ros.depth.scale import ScaleRefiner
-from onecanvas_ros.geometry import BODY_FROM_OPTICAL
-from onecanvas_ros.sim.mount import lens, pixel_rays
+from onecanvas_ros.depth.scale_from_floor import Height
+from onecanvas_ros.sim import box_room
+from onecanvas_ros.sim.camera import lens, pixel_rays
 
 SEEDS = range(1000, 1003)
-drives = cache(scaling.drives)
+drives = cache(depth_scale.drives)
 
 
 def factors(frames, wrong_by, height_m=None):
@@ -26,7 +27,7 @@ def factors(frames, wrong_by, height_m=None):
 
 
 def test_the_scale_of_the_real_lounge_is_recovered_within_three_percent(data):
-    results = scaling.score_refinement(scenes.lounge_frames(), SEEDS)
+    results = depth_scale.score_refinement(scenes.lounge_frames(), SEEDS)
 
     for case in ("one_factor", "jittering_factor", "factor_for_each_frame"):
         assert results[case]["median_error_before"] > 0.1
@@ -36,7 +37,9 @@ def test_the_scale_of_the_real_lounge_is_recovered_within_three_percent(data):
 @pytest.mark.parametrize("name", ["turning_on_the_spot", "driving_straight", "blank_wall"])
 @pytest.mark.parametrize("factor", [0.6, 0.9, 1.0, 1.04, 1.6])
 def test_no_motion_makes_a_frame_worse(name, factor):
-    errors = scaling.scale_errors(drives()[name], [factor] * 12, 0.1, np.random.default_rng(1000))
+    errors = depth_scale.scale_errors(
+        drives()[name], [factor] * 12, 0.1, np.random.default_rng(1000)
+    )
 
     assert (errors[:, 1] <= errors[:, 0]).all()
 
@@ -95,7 +98,7 @@ def test_a_table_is_not_taken_for_the_floor(top_m, width_m):
     pose = scenes.matrix((0, 0, 1.5), y=0.7) @ BODY_FROM_OPTICAL
     table = (0.2, -width_m, 0), (4.5, width_m, top_m), (90, 60, 30)
     camera = lens(160, 120)
-    frame = Frame(*room.render(pose, pixel_rays(camera, 160, 120), [table]), camera, pose, 0)
+    frame = Frame(*box_room.render(pose, pixel_rays(camera, 160, 120), [table]), camera, pose, 0)
 
     assert factors([frame], 1.0, 1.5) == [1]
 

@@ -15,7 +15,7 @@ from huggingface_hub import try_to_load_from_cache
 from support import ROOT, TINY, assert_within
 
 from onecanvas_ros import Config, Frame, OneCanvasError
-from onecanvas_ros.locating.detectors import open_detector
+from onecanvas_ros.objects.detectors import open_detector
 
 DETR = "facebook/detr-resnet-50"
 MODELS = os.environ.get("ONECANVAS_TEST_MODELS", ROOT / ".venv" / "models")  # a hub cache

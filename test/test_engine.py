@@ -9,9 +9,9 @@ import torch
 from support import assert_within, load_case, observe_case, step_logits, tiny_config
 
 from onecanvas_ros import Engine, Frame, OneCanvasError, Origin, PixelMark, Query
-from onecanvas_ros.bench import room
-from onecanvas_ros.errors import CanceledError, Code
-from onecanvas_ros.records import MARK, Layout
+from onecanvas_ros.core.errors import CanceledError, Code
+from onecanvas_ros.core.records import MARK, TokenLayout
+from onecanvas_ros.sim import box_room
 
 CASE = "situated_320x240"
 
@@ -105,7 +105,7 @@ def test_a_deadline_stops_a_query(engine):
 
 def test_frames_are_encoded_once_and_a_follow_up_runs_only_its_own_tokens(engine, monkeypatch):
     encoded = calls_to(engine.model.network.model.visual, monkeypatch)
-    run = calls_to(engine.model.decoder._layers[0].expand, monkeypatch)
+    run = calls_to(engine.model.decoder._layers[0].gate_up_proj, monkeypatch)
     query, expected = observe_case(engine, CASE)
     assert len(encoded) == 8
 
@@ -141,7 +141,7 @@ def test_the_cache_survives_jitter_but_not_motion_new_frames_or_clearing(engine)
 
 def test_memory_rolls_and_frees_what_it_forgets(tiny_model):
     engine = Engine(tiny_config({"memory.policy": "rolling", "memory.max_frames": 3}), tiny_model)
-    frames = room.lap(5, 64, 48)
+    frames = box_room.lap(5, 64, 48)
     engine.observe(frames[0])
     features = weakref.ref(tiny_model.features(engine.memory.keyframes[0]))
 
@@ -230,7 +230,7 @@ def test_invalid_queries_are_named(engine, make, message):
 )
 def test_invalid_frames_are_named(change, message):
     with pytest.raises(OneCanvasError, match=message):
-        Frame(**{**vars(room.lap(1, 8, 6)[0]), **change})
+        Frame(**{**vars(box_room.lap(1, 8, 6)[0]), **change})
 
 
 def test_the_grid_is_the_stock_processors_for_any_size():
@@ -238,8 +238,8 @@ def test_the_grid_is_the_stock_processors_for_any_size():
 
     sizes = np.random.default_rng(0).integers(30, 5000, (500, 2)).tolist()
     for height, width in [*sizes, (240, 320), (720, 1280), (250, 250), (48, 80)]:
-        expected = smart_resize(height, width, 32, Layout.min_pixels, Layout.max_pixels)
-        assert tuple(32 * each for each in Layout().grid_hw(height, width, np.inf)) == expected
+        expected = smart_resize(height, width, 32, TokenLayout.min_pixels, TokenLayout.max_pixels)
+        assert tuple(32 * each for each in TokenLayout().grid_hw(height, width, np.inf)) == expected
 
 
 @pytest.mark.parametrize(
@@ -247,4 +247,4 @@ def test_the_grid_is_the_stock_processors_for_any_size():
     [((480, 640), (8, 10)), ((720, 1280), (6, 12)), ((1280, 720), (12, 6)), ((250, 250), (8, 8))],
 )
 def test_the_pixel_budget_keeps_the_aspect(size_hw, grid_hw):
-    assert Layout().grid_hw(*size_hw, 320 * 240) == grid_hw
+    assert TokenLayout().grid_hw(*size_hw, 320 * 240) == grid_hw

@@ -17,13 +17,13 @@ from scans import write_lines
 from support import GOLDEN, ROOT, TINY, assert_within, tiny_config
 
 from onecanvas_ros import Engine, Origin, evaluate
+from onecanvas_ros.core.atomic_io import locked
 from onecanvas_ros.datasets.questions import read_questions
-from onecanvas_ros.datasets.recorded import ANSWER, ANSWER_FIELDS
+from onecanvas_ros.datasets.recorded_questions import ANSWER, ANSWER_FIELDS
 from onecanvas_ros.datasets.scenes import read_scene
 from onecanvas_ros.evaluation import tasks
-from onecanvas_ros.files import locked
-from onecanvas_ros.recording import writing
-from onecanvas_ros.sensors.messages import typestore
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.messages import typestore
 
 LEFT, FAR = "What is on my left?", "How far is the table?"
 OPTIONS = "--model", TINY, "--set", "model.dtype=float32", "--max-new-tokens", 3, "--json"
@@ -311,14 +311,14 @@ def answer_packet(stamp_ns, text, **fields):
         get_types_from_msg((ROOT / "msg" / "Answer.msg").read_text(), "test/msg/Answer")
     )
     blank = {name: 0 for name, _ in typestore().fielddefs["test/msg/Answer"][1]}
-    age = writing.build("builtin_interfaces/msg/Duration", 0, 0)
-    at = writing.build("geometry_msgs/msg/Point", 1, -1, 1)
-    turn = writing.build("geometry_msgs/msg/Quaternion", 0, 0, math.sin(1), math.cos(1))
+    age = writer.build("builtin_interfaces/msg/Duration", 0, 0)
+    at = writer.build("geometry_msgs/msg/Point", 1, -1, 1)
+    turn = writer.build("geometry_msgs/msg/Quaternion", 0, 0, math.sin(1), math.cos(1))
     blank |= dict.fromkeys(("id", "unit", "reasoning", "error_msg", "model"), "")
     blank |= {"newest_frame_age": age, "oldest_frame_age": age, "question": LEFT, "text": text}
-    blank |= {"header": writing.header(stamp_ns, "odom")}
-    blank |= {"origin": writing.build("geometry_msgs/msg/Pose", at, turn)}
-    packet = writing.pack("/onecanvas/answers", writing.build("test/msg/Answer", **blank | fields))
+    blank |= {"header": writer.header(stamp_ns, "odom")}
+    blank |= {"origin": writer.build("geometry_msgs/msg/Pose", at, turn)}
+    packet = writer.pack("/onecanvas/answers", writer.build("test/msg/Answer", **blank | fields))
     if ANSWER not in typestore().fielddefs:
         typestore().register(get_types_from_msg(ANSWER_FIELDS, ANSWER))
     return type(packet)(packet.topic, ANSWER, packet.data)

@@ -11,11 +11,12 @@ import scenes
 from PIL import Image
 from support import TINY, assert_within
 
-from onecanvas_ros import Config, OneCanvasError, Pinhole, footage
+from onecanvas_ros import Config, OneCanvasError, Pinhole
+from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL
 from onecanvas_ros.depth import unposed
 from onecanvas_ros.depth.estimator import Reconstruction
 from onecanvas_ros.depth.unposed import GeometryPredictor
-from onecanvas_ros.geometry import BODY_FROM_OPTICAL
+from onecanvas_ros.ingest import video
 
 LENS = Pinhole(70, 72, 48, 32)
 
@@ -47,13 +48,13 @@ def film(path, images, codec="mp4v"):
 def test_a_video_is_sampled_evenly_to_its_end_or_to_a_time(tmp_path, name, codec):
     path = film(tmp_path / name, [picture(6 * index) for index in range(41)], codec)
 
-    whole, start = footage.read(path, 5), footage.read(path, 3, until_s=2.05)
+    whole, start = video.read(path, 5), video.read(path, 3, until_s=2.05)
 
     assert_within(shades(whole), [0, 60, 120, 180, 240], 4)
     assert_within([each.at_s for each in whole], [0, 1, 2, 3, 4], 1e-3)
     assert_within(shades(start), [0, 60, 120], 4)
     with pytest.raises(OneCanvasError, match=r"from 0 to 4\.0 s"):
-        footage.read(path, 3, until_s=9)
+        video.read(path, 3, until_s=9)
 
 
 def test_a_phone_video_is_turned_upright(tmp_path):
@@ -63,7 +64,7 @@ def test_a_phone_video_is_turned_upright(tmp_path):
     clockwise = struct.pack(">9i", 0, one, 0, -one, 0, 0, 0, 0, 0x40000000)
     path.write_bytes(data[:at] + clockwise + data[at + 36 :])
 
-    stills = footage.read(path, 2)
+    stills = video.read(path, 2)
 
     assert stills[0].rgb.shape == (64, 96, 3)
     assert_within(shades(stills), 100, 4)
@@ -73,7 +74,7 @@ def test_a_video_that_is_cut_short_gives_what_is_left(tmp_path, caplog):
     path = film(tmp_path / "a.avi", [picture(index) for index in range(200)], "MJPG")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
-    assert len(footage.read(path, 8)) == 8
+    assert len(video.read(path, 8)) == 8
     assert "promises 200 frames" in caplog.text
 
 
@@ -87,12 +88,12 @@ def test_photos_come_upright_in_the_order_of_their_numbers(tmp_path):
         (tmp_path / stray).write_text("something else")
     (tmp_path / "old.jpg").mkdir()
 
-    stills = footage.read(tmp_path, 32)
+    stills = video.read(tmp_path, 32)
 
     assert_within(shades(stills), [40, 80, 120], 2)
     assert [each.full_hw for each in stills] == [(64, 96), (2000, 3000), (64, 96)]
     assert stills[1].rgb.shape == (853, 1280, 3)
-    assert_within(shades(footage.read(tmp_path, 2)), [40, 120], 2)
+    assert_within(shades(video.read(tmp_path, 2)), [40, 120], 2)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,7 @@ def test_what_cannot_be_read_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
 
     with pytest.raises(OneCanvasError, match=message):
-        footage.read(tmp_path / name if name.endswith("mp4") else tmp_path, 32)
+        video.read(tmp_path / name if name.endswith("mp4") else tmp_path, 32)
 
 
 def test_a_picture_beside_a_recording_does_not_hide_it(tmp_path):
@@ -117,7 +118,7 @@ def test_a_picture_beside_a_recording_does_not_hide_it(tmp_path):
     for folder in (tmp_path, bag):
         Image.fromarray(picture(0)).save(folder / "canvas.png")
 
-        assert not footage.is_footage(folder)
+        assert not video.is_footage(folder)
 
 
 class Scene:
@@ -168,9 +169,9 @@ def test_a_known_lens_gives_the_scale_and_an_absurd_one_is_replaced(tmp_path, mo
     known = scenes.new_memory({"camera.intrinsics": [140, 140, 48, 32], **scenes.EVERY_TOKEN})
     unknown = scenes.new_memory(scenes.EVERY_TOKEN)
 
-    footage.observe(tmp_path, known)
+    video.observe(tmp_path, known)
     assert "absurd" not in caplog.text
-    footage.observe(tmp_path, unknown)
+    video.observe(tmp_path, unknown)
 
     assert_within(known.place.robot, [-2, 2, 0, 4 - 2 * np.pi], 1e-5)
     assert unknown.keyframes[0].photo.intrinsics.fx == pytest.approx(76.8)

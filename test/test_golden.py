@@ -6,7 +6,7 @@ import torch
 from support import E2E_CASES, GOLDEN, assert_within, golden_frames, observe_case, step_logits
 
 from onecanvas_ros import Origin, Query
-from onecanvas_ros.canvas import build_canvas, marked_token
+from onecanvas_ros.memory.canvas.placement import build_canvas, marked_token
 
 GEOMETRY_CASES = [
     *("centroid", "depth_resolution", "invalid_depth", "invalid_pose", "near_origin"),

@@ -7,19 +7,20 @@ import numpy as np
 import pytest
 import scenes
 
-from onecanvas_ros import OneCanvasError, Query, limits
-from onecanvas_ros.bench import room, traffic
-from onecanvas_ros.errors import Code
-from onecanvas_ros.geometry import pose_matrix
-from onecanvas_ros.sensors import assembly
-from onecanvas_ros.sensors.ingest import Ingest
+from onecanvas_ros import OneCanvasError, Query
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.geometry import pose_matrix
+from onecanvas_ros.ingest.camera import frame_builder
+from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.sim import box_room, synthetic_messages
 
 START_NS = scenes.START_NS
 
 
 @cache
 def robot():
-    return traffic.Robot(160, 120)
+    return synthetic_messages.Robot(160, 120)
 
 
 def fed(timed, settings=None, ingest=None):
@@ -37,19 +38,32 @@ def stamps(ingest):
 
 
 def test_only_keyframes_are_decoded_and_every_frame_is_accounted_for(monkeypatch):
-    decoded, decode = [], assembly.decode_colour
-    monkeypatch.setattr(assembly, "decode_colour", lambda each: decoded.append(1) or decode(each))
+    decoded, decode = [], frame_builder.decode_colour
+    monkeypatch.setattr(
+        frame_builder, "decode_colour", lambda each: decoded.append(1) or decode(each)
+    )
 
     ingest = fed(robot().packets(START_NS, 20))
 
     tally = ingest.cameras["camera"].tally
     assert len(decoded) == tally.kept == 40
-    assert tally.kept + tally.skipped == tally.paired == tally.received[traffic.RGB] == 600
+    assert (
+        tally.kept + tally.skipped == tally.paired == tally.received[synthetic_messages.RGB] == 600
+    )
     assert len(stamps(ingest)) == 40
     assert np.diff(stamps(ingest)).min() >= 0.5e9
 
 
-@pytest.mark.parametrize("late", [traffic.RGB, traffic.DEPTH, "/tf", "/tf_static", traffic.INFO])
+@pytest.mark.parametrize(
+    "late",
+    [
+        synthetic_messages.RGB,
+        synthetic_messages.DEPTH,
+        "/tf",
+        "/tf_static",
+        synthetic_messages.INFO,
+    ],
+)
 def test_keyframes_do_not_depend_on_which_topic_arrives_late(late):
     timed = list(robot().packets(START_NS, 5))
     delayed = [(at_s + 0.7 * (each.topic == late), each) for at_s, each in timed]
@@ -64,7 +78,11 @@ def test_depth_at_a_fifth_of_the_colour_rate_is_no_problem(caplog):
     counter = iter(range(10**6))
     timed = robot().packets(START_NS, 10)
 
-    ingest = fed(each for each in timed if each[1].topic != traffic.DEPTH or next(counter) % 5 == 0)
+    ingest = fed(
+        each
+        for each in timed
+        if each[1].topic != synthetic_messages.DEPTH or next(counter) % 5 == 0
+    )
 
     assert len(stamps(ingest)) >= 19
     assert not ingest.problems(10)
@@ -81,9 +99,11 @@ def test_waiting_images_are_bounded_and_each_loss_is_counted():
 
 def test_a_camera_that_falls_silent_makes_frames_stale_and_is_named():
     timed = robot().packets(START_NS, 40, driving=False)
-    ingest = fed(each for each in timed if each[0] < 2 or each[1].topic != traffic.DEPTH)
+    ingest = fed(each for each in timed if each[0] < 2 or each[1].topic != synthetic_messages.DEPTH)
 
-    with pytest.raises(OneCanvasError, match=f"{traffic.DEPTH} has been silent") as refusal:
+    with pytest.raises(
+        OneCanvasError, match=f"{synthetic_messages.DEPTH} has been silent"
+    ) as refusal:
         ingest.select(Query("?", stamp_ns=ingest.newest_ns()), 40)
 
     assert refusal.value.code is Code.STALE_FRAMES
@@ -93,9 +113,9 @@ def parked(scene_at, seconds=40):
     """A short drive, then one noisy frame a second from the last place."""
     rng, drive = np.random.default_rng(0), scenes.room_frames()[:6]
     last = drive[-1]
-    rays, frames = room.pixel_rays(last.intrinsics, 320, 240), list(drive)
+    rays, frames = box_room.pixel_rays(last.intrinsics, 320, 240), list(drive)
     for second in range(1, seconds):
-        rgb, depth_m = room.render(last.fixed_from_camera, rays, scene_at(second, last))
+        rgb, depth_m = box_room.render(last.fixed_from_camera, rays, scene_at(second, last))
         rgb = np.clip(rgb * rng.uniform(0.8, 1.2) + rng.normal(0, 6, rgb.shape), 0, 255)
         depth_m = depth_m + rng.normal(0, 0.005, depth_m.shape) * depth_m**2
         frames.append(
@@ -115,16 +135,16 @@ def box_ahead(frame, right_m, size_m, colour):
 
 
 def test_parking_keeps_the_same_keyframes_and_they_stay_fresh():
-    ingest, drive = parked(lambda second, frame: room.FURNITURE)
+    ingest, drive = parked(lambda second, frame: box_room.FURNITURE)
 
     assert stamps(ingest) == drive
     assert ingest.select(Query("?", stamp_ns=ingest.newest_ns()), 45).newest_frame_age_s == 0
 
 
-@pytest.mark.parametrize("colour", [(20, 20, 20), room.WALLS[2]], ids=["dark", "camouflaged"])
+@pytest.mark.parametrize("colour", [(20, 20, 20), box_room.WALLS[2]], ids=["dark", "camouflaged"])
 def test_a_change_in_front_of_a_parked_robot_replaces_its_newest_keyframe(colour):
     def scene_at(second, frame):
-        return room.FURNITURE + [box_ahead(frame, 0, 0.2, colour)] * (second >= 4)
+        return box_room.FURNITURE + [box_ahead(frame, 0, 0.2, colour)] * (second >= 4)
 
     ingest, drive = parked(scene_at, seconds=8)
 
@@ -133,7 +153,7 @@ def test_a_change_in_front_of_a_parked_robot_replaces_its_newest_keyframe(colour
 
 def test_passers_by_do_not_make_a_parked_robot_forget_the_room():
     def scene_at(second, frame):
-        return [*room.FURNITURE, box_ahead(frame, second % 3 - 1, 0.5, (20, 20, 20))]
+        return [*box_room.FURNITURE, box_ahead(frame, second % 3 - 1, 0.5, (20, 20, 20))]
 
     ingest, drive = parked(scene_at)
 

@@ -13,25 +13,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import assert_within
 
-from onecanvas_ros import Config, Frame, OneCanvasError, Origin, Query, limits
-from onecanvas_ros.bench import locating as bench
-from onecanvas_ros.canvas import build_canvas, marked_token
-from onecanvas_ros.errors import Code
-from onecanvas_ros.geometry import pose_matrix
-from onecanvas_ros.locating import Detection, Locator
-from onecanvas_ros.locating.names import read_names
-from onecanvas_ros.locating.pointing import pointing
-from onecanvas_ros.locating.searching import Search, Searches
-from onecanvas_ros.records import MARK
-from onecanvas_ros.sensors.messages import IMAGE
-from onecanvas_ros.sensors.topics import plan_cameras
-from onecanvas_ros.sim import mount
-from onecanvas_ros.sim.rendering import Renderer
+from onecanvas_ros import Config, Frame, OneCanvasError, Origin, Query
+from onecanvas_ros.bench import locate as bench
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.geometry import pose_matrix
+from onecanvas_ros.core.records import MARK
+from onecanvas_ros.ingest.messages import IMAGE
+from onecanvas_ros.ingest.topic_discovery import plan_cameras
+from onecanvas_ros.memory.canvas.placement import build_canvas, marked_token
+from onecanvas_ros.objects import Detection, Locator
+from onecanvas_ros.objects.label_parser import read_names
+from onecanvas_ros.objects.marks import pointing
+from onecanvas_ros.objects.request_queue import Search, Searches
+from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, lens
+from onecanvas_ros.sim.renderer import Renderer
 from onecanvas_ros.sim.world import Box, Thing, World
 
 pytest.importorskip("embreex", reason="the simulator needs embreex")
 
-LENS = mount.lens(160, 120)
+LENS = lens(160, 120)
 FLOOR = Box((-4, -4, -0.1), (4, 4, 0), (120, 120, 120))
 WALL = Box((3.5, -4, 0), (3.6, 4, 2.5), (200, 200, 200))
 # x, y and heading: a few steps towards the wall.
@@ -60,7 +61,7 @@ class Scene:
     def look(self, poses=STEPS, estimated=False, black=False):
         renderer = Renderer(World((), (), self.building, self.things), LENS, 160, 120)
         for x_m, y_m, yaw_rad in poses:
-            pose = scenes.matrix((x_m, y_m, 0), z=yaw_rad) @ pose_matrix(mount.BASE_FROM_CAMERA)
+            pose = scenes.matrix((x_m, y_m, 0), z=yaw_rad) @ pose_matrix(BASE_FROM_CAMERA)
             rgb, depth_m, owners = renderer.render(pose)
             owners[depth_m == 0], found = -1, []  # this world has a sky
             for index in np.unique(owners[owners >= 0]):
@@ -192,7 +193,7 @@ def test_a_goal_is_not_behind_a_screen():
 
     base = scenes.matrix(goal.position_m, z=goal.yaw_rad)
     camera = Renderer(World((), (), scene.building, scene.things), LENS, 160, 120)
-    assert (camera.render(base @ pose_matrix(mount.BASE_FROM_CAMERA))[2] == 0).sum() > 500
+    assert (camera.render(base @ pose_matrix(BASE_FROM_CAMERA))[2] == 0).sum() > 500
 
 
 @pytest.mark.parametrize(

@@ -27,17 +27,17 @@ from test_locating import CRATE, FLOOR, WALL
 from visualization_msgs.msg import Marker, MarkerArray
 
 from onecanvas_ros import Client, Frame, OneCanvasError
-from onecanvas_ros.errors import Code
-from onecanvas_ros.geometry import pose_matrix
-from onecanvas_ros.records import MARK
-from onecanvas_ros.ros.rig import Rig, private_ros
-from onecanvas_ros.sim import mount
-from onecanvas_ros.sim.rendering import Renderer
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.geometry import pose_matrix
+from onecanvas_ros.core.records import MARK
+from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
+from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, lens
+from onecanvas_ros.sim.renderer import Renderer
 from onecanvas_ros.sim.world import World
 
 LEFT = "What is on my left?"
-POSE = pose_matrix(mount.BASE_FROM_CAMERA)
-LENS = mount.lens(320, 240)
+POSE = pose_matrix(BASE_FROM_CAMERA)
+LENS = lens(320, 240)
 RGB, DEPTH_M, OWNERS = Renderer(World((), (), (FLOOR, WALL), (CRATE,)), LENS, 320, 240).render(POSE)
 TIMED = scenes.packets([Frame(RGB, DEPTH_M, LENS, POSE, scenes.START_NS)])
 
@@ -72,7 +72,11 @@ def rig(tmp_path_factory):
     folder = tmp_path_factory.mktemp("locating") / "detector"
     settings = {"locate.model": str(folder), "locate.min_side_px": 64, "query.max_new_tokens": 12}
     settings["depth.fallback"] = False
-    with private_ros(), Rig(tiny_config(settings).settings()) as rig, Client() as rig.client:
+    with (
+        private_ros(),
+        NodeHarness(tiny_config(settings).settings()) as rig,
+        Client() as rig.client,
+    ):
         rig.wait_for_state("active")  # though there is no detector yet
         rig.advertise({packet.topic: packet.msgtype for _, packet in TIMED})
         rig.before_frames = failure(rig.client.locate, "backpack")
@@ -160,7 +164,7 @@ def test_the_client_streams_and_can_be_interrupted(rig):
 
 
 def test_the_chat_points_at_located_things_and_clicks(rig, run, monkeypatch):
-    from onecanvas_ros.ros.chat import Chat
+    from onecanvas_ros.ros.tools.chat import Chat
 
     answers, _ = heard(rig, Answer, "answers")
     clicks = rig.node.create_publisher(PointStamped, "/clicked_point", 10)
@@ -222,7 +226,7 @@ def test_objects_are_published_as_vision_msgs(rig):
 
 
 def test_the_display_draws_for_subscribers_only_and_forgets_with_the_memory(rig):
-    from onecanvas_ros.ros.display import LATCHED
+    from onecanvas_ros.ros.rviz import LATCHED
 
     rig.client.locate("backpack")
     answer = rig.client.ask("Left\x1b[2J?")

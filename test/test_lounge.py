@@ -8,8 +8,8 @@ import scenes
 from support import assert_within
 
 from onecanvas_ros import Origin, Replay
-from onecanvas_ros.canvas import build_canvas
-from onecanvas_ros.records import Layout
+from onecanvas_ros.core.records import TokenLayout
+from onecanvas_ros.memory.canvas.placement import build_canvas
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_things_lie_at_their_known_bearings_from_the_robot(lounge):
         [*origin.position_m, origin.yaw_rad], [*expected.position_m, expected.yaw_rad], 1e-3
     )
 
-    situated = build_canvas(canvas.keyframes, origin, Layout())
+    situated = build_canvas(canvas.keyframes, origin, TokenLayout())
 
     for known in facts["points"]:
         nearest = np.linalg.norm(situated.points_m - known["world"], axis=1).argmin()

@@ -9,11 +9,17 @@ import scenes
 pytest.importorskip("embreex", reason="the simulator's ray caster has no build for this machine")
 
 from onecanvas_ros import Config, Origin, Query
-from onecanvas_ros.bench import remembering, room
-from onecanvas_ros.bench.remembering import Trial, covered_share, seconds_of, seen_surface_m
-from onecanvas_ros.doctor import trial_ingest
-from onecanvas_ros.geometry import invert, level_pose
-from onecanvas_ros.recording import writing
+from onecanvas_ros.bench.memory import (
+    Trial,
+    covered_share,
+    seconds_of,
+    seen_surface_m,
+    thing_errors_m,
+)
+from onecanvas_ros.core.geometry import invert, level_pose
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.doctor import trial_ingest
+from onecanvas_ros.sim import box_room
 from onecanvas_ros.sim.drive import START_NS, TYPES, Drive, Scenario
 
 
@@ -63,7 +69,7 @@ def test_a_jittering_origin_is_shown_the_same_frames(toured):
 
 
 def test_one_clear_look_removes_a_thing_and_keeps_the_rest_with_its_features(engine):
-    frames, red = room.lap(24, 320, 240), room.FURNITURE[0]
+    frames, red = box_room.lap(24, 320, 240), box_room.FURNITURE[0]
     for frame in frames:
         engine.observe(frame)
     before = engine.memory.keyframes
@@ -76,9 +82,11 @@ def test_one_clear_look_removes_a_thing_and_keeps_the_rest_with_its_features(eng
         )
         return (on & (points_m[:, 2] > 0.03)).sum(), (~on & np.isfinite(points_m[:, 0])).sum()
 
-    facing = scenes.matrix((0.4, 0, 1.1)) @ scenes.matrix_of((0, 0, 0, *room.BASE_FROM_CAMERA[3:]))
-    rgb, depth_m = room.render(
-        facing, room.pixel_rays(room.lens(320, 240), 320, 240), room.FURNITURE[1:]
+    facing = scenes.matrix((0.4, 0, 1.1)) @ scenes.matrix_of(
+        (0, 0, 0, *box_room.BASE_FROM_CAMERA[3:])
+    )
+    rgb, depth_m = box_room.render(
+        facing, box_room.pixel_rays(box_room.lens(320, 240), 320, 240), box_room.FURNITURE[1:]
     )
     engine.observe(
         dataclasses.replace(
@@ -107,12 +115,12 @@ def test_after_a_loop_closure_each_thing_is_in_one_place(fixed):
     trial = Trial(Config(frames={"fixed": fixed}), drive, ["coverage"])
     ingest, home_s = trial.ingests["coverage"], drive.route.homecomings_s[0]
     trial.play(home_s - 0.6)
-    before_m = remembering.thing_errors_m(trial, "coverage")[0]
+    before_m = thing_errors_m(trial, "coverage")[0]
 
     trial.play(home_s + 0.1)
 
     assert before_m > 0.4
-    assert remembering.thing_errors_m(trial, "coverage")[0] < 0.15
+    assert thing_errors_m(trial, "coverage")[0] < 0.15
     assert (ingest.mapping.corrections, ingest.jumps, ingest.geometry_fault()) == (1, 0, None)
     origin = ingest.robot_origin(ingest.newest_ns(), trial.now_s)
     expected = drive.route.pose(trial.now_s, believed=fixed == "odom")
@@ -131,7 +139,7 @@ def test_localizing_anew_with_sound_odometry_moves_the_memory_as_one(
 
     def condition(shot):
         link = "map", "odom", after if shot.index >= 18 else scenes.IDENTITY
-        shot.tf.transforms += writing.transforms(shot.frame.stamp_ns, link).transforms
+        shot.tf.transforms += writer.transforms(shot.frame.stamp_ns, link).transforms
 
     bag = scenes.write(tmp_path / "bag", scenes.packets(frames, condition))
     canvas = scenes.replayed(bag, {"frames.fixed": fixed})[1]
@@ -149,7 +157,7 @@ def test_a_jump_in_odometry_clears_the_memory_and_is_reported(caplog):
         if packet.topic == "/tf" and at_s > 6.05:
             message = packet.decode()
             message.transforms[0].transform.translation.x += 3
-            packet = writing.pack("/tf", message)
+            packet = writer.pack("/tf", message)
         ingest.feed(packet, at_s)
 
     assert ingest.jumps == 1

@@ -34,12 +34,12 @@ from std_srvs.srv import Trigger
 
 from onecanvas_ros import Client, Engine, Origin, Replay
 from onecanvas_ros import Query as EngineQuery
-from onecanvas_ros.bench import traffic
-from onecanvas_ros.errors import Code
-from onecanvas_ros.recording import writing
-from onecanvas_ros.records import MARK
-from onecanvas_ros.ros.rig import Rig, private_ros
-from onecanvas_ros.worker import Stage
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.records import MARK
+from onecanvas_ros.inference.worker import Stage
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
+from onecanvas_ros.sim import synthetic_messages
 
 SETTINGS = tiny_config({"model.image_size": "320x240", "query.rest_s": 0}).settings()
 FRAMES = scenes.room_frames()[:8]
@@ -50,7 +50,7 @@ LEFT = "What is on my left?"
 ENDLESS = {"question": LEFT, "origin_mode": Query.ORIGIN_CENTROID, "max_new_tokens": 4096}
 
 
-class Robot(Rig):
+class Robot(NodeHarness):
     def __init__(self, settings=None, **options):
         super().__init__({**SETTINGS, **(settings or {})}, **options)
         self.heard = []
@@ -147,7 +147,7 @@ class TestARunningNode:
             started.before_camera.error_code == started.before_frames.error_code == Code.NO_FRAMES
         )
         assert "no colour image topic" in started.before_camera.error_msg
-        assert f"Nothing has arrived on {traffic.RGB}" in started.before_frames.error_msg
+        assert f"Nothing has arrived on {synthetic_messages.RGB}" in started.before_frames.error_msg
 
     def test_the_service_gives_the_answer_of_replay_and_publishes_it(self, robot, replayed):
         answer = robot.ask(Query(id="first", question=LEFT, max_new_tokens=24))
@@ -192,7 +192,7 @@ class TestARunningNode:
         point_m = scenes.direct_canvas(FRAMES).points_m[300]
         in_camera_m = np.linalg.inv(FRAMES[-1].fixed_from_camera) @ [*point_m, 1]
         mark = PointStamped(point=Point(x=in_camera_m[0], y=in_camera_m[1], z=in_camera_m[2]))
-        mark.header.frame_id = traffic.OPTICAL
+        mark.header.frame_id = synthetic_messages.OPTICAL
 
         plain = robot.ask(Query(question=text, origin_mode=3, max_new_tokens=24))
         marked = robot.ask(Query(question=text, origin_mode=3, max_new_tokens=24, marks=[mark]))
@@ -393,7 +393,9 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         handle, _ = robot.start_long()
         assert robot.transition("deactivate")
         assert robot.result(handle.get_result_async()).result.answer.error_code == Code.CANCELED
-        robot.wait_until(lambda: not robot.node.count_subscribers(traffic.RGB), "unsubscribing")
+        robot.wait_until(
+            lambda: not robot.node.count_subscribers(synthetic_messages.RGB), "unsubscribing"
+        )
         assert code() == Code.NOT_ACTIVE
         assert robot.transition("activate")
         assert code() == Code.NONE
@@ -401,7 +403,9 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         assert all(map(robot.transition, ["deactivate", "cleanup", "configure", "activate"]))
         assert code() == Code.NO_FRAMES
 
-        robot.wait_until(lambda: robot.node.count_subscribers(traffic.RGB), "subscribing")
+        robot.wait_until(
+            lambda: robot.node.count_subscribers(synthetic_messages.RGB), "subscribing"
+        )
         robot.pause(0.5)
         robot.show(TIMED, 8)
         interrupted = robot.send(Query(**ENDLESS))
@@ -419,12 +423,16 @@ def test_a_remapped_best_effort_compressed_camera_whose_tf_comes_late():
             "16UC1; compressedDepth png",
             bytes(12) + scenes.png(scenes.millimetres(shot.frame.depth_m)),
         )
-        shot.rgb = writing.compressed(
-            shot.frame.stamp_ns, traffic.OPTICAL, "png", scenes.png(shot.frame.rgb)
+        shot.rgb = writer.compressed(
+            shot.frame.stamp_ns, synthetic_messages.OPTICAL, "png", scenes.png(shot.frame.rgb)
         )
         shot.depth_info = None
 
-    names = {traffic.RGB: "/a", traffic.DEPTH: "/b", traffic.INFO: "/c"}
+    names = {
+        synthetic_messages.RGB: "/a",
+        synthetic_messages.DEPTH: "/b",
+        synthetic_messages.INFO: "/c",
+    }
 
     def rename(topic):
         return next((topic.replace(old, new) for old, new in names.items() if old in topic), topic)
@@ -444,7 +452,8 @@ def test_a_remapped_best_effort_compressed_camera_whose_tf_comes_late():
         answer = robot.ask(Query(question=LEFT))
         assert answer.error_code == Code.TF_ERROR
         assert (
-            f"No odom, map or world frame is connected to '{traffic.OPTICAL}'" in answer.error_msg
+            f"No odom, map or world frame is connected to '{synthetic_messages.OPTICAL}'"
+            in answer.error_msg
         )
 
         robot.show([each for each in timed if each[0] > 1], 7)
@@ -452,12 +461,14 @@ def test_a_remapped_best_effort_compressed_camera_whose_tf_comes_late():
 
 def test_depth_stops_in_mid_drive_and_comes_back_and_no_query_is_lost(wall_model):
     # Stamped as a recording is, so that a pause of this test's own cannot make TF outdated.
-    timed = traffic.Robot(160, 120).packets(1_700_000_000 * 10**9, 36)
-    timed = [each for each in timed if each[1].topic != traffic.DEPTH or not 4 < each[0] < 14]
+    timed = synthetic_messages.Robot(160, 120).packets(1_700_000_000 * 10**9, 36)
+    timed = [
+        each for each in timed if each[1].topic != synthetic_messages.DEPTH or not 4 < each[0] < 14
+    ]
     with Robot({"depth.model": str(wall_model)}) as robot:
         robot.wait_for_state("active")
         robot.wait_until(lambda: robot.figures("depth")["fallback"] == "ready", "the depth model")
-        robot.advertise(traffic.TYPES)
+        robot.advertise(synthetic_messages.TYPES)
         robot.show([each for each in timed if each[0] < 0.3], 1)
         driving = [each for each in timed if each[0] >= 0.3]
         player = threading.Thread(target=robot.play, args=(driving, 3.0, 0.3))
@@ -576,18 +587,20 @@ def test_while_the_model_loads_queries_are_refused_and_ctrl_c_works(stalled_hub)
 @pytest.mark.parametrize("images", [True, False])
 def test_the_doctor_listens_to_a_live_robot(images):
     with Robot({"autostart": False}) as robot:
-        robot.advertise(traffic.TYPES, wait=False)
-        packets = traffic.Robot(160, 120).packets(time.time_ns(), 60)
+        robot.advertise(synthetic_messages.TYPES, wait=False)
+        packets = synthetic_messages.Robot(160, 120).packets(time.time_ns(), 60)
         packets = itertools.takewhile(lambda _: doctor.poll() is None, packets)
         doctor = onecanvas("doctor", "--seconds", 3, "--json")
         sent = (
-            each for each in packets if images or each[1].topic not in (traffic.RGB, traffic.DEPTH)
+            each
+            for each in packets
+            if images or each[1].topic not in (synthetic_messages.RGB, synthetic_messages.DEPTH)
         )
         robot.play(sent)
         report = json.loads(doctor.communicate(timeout=60)[0])
 
     assert report["ok"] == images, report
-    assert report["topics"][traffic.INFO] > 0
+    assert report["topics"][synthetic_messages.INFO] > 0
     if not images:
         assert "camera.transport=compressed" in report["problems"][0]["remedy"]
 

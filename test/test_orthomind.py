@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
-from onecanvas_ros.datasets.curriculum.directions import FOUR_WAY, HARD, _bearings
+from onecanvas_ros.core.errors import DatasetError
+from onecanvas_ros.datasets.curriculum.direction_tasks import FOUR_WAY, HARD, _bearings
 from onecanvas_ros.datasets.orthomind import (
     BOX_SUFFIX,
     TASKS,
-    Request,
+    DatasetSpec,
     blocks,
     draw_sample,
     generate_folder,
@@ -33,7 +34,6 @@ from onecanvas_ros.datasets.orthomind import (
     write_folder,
 )
 from onecanvas_ros.datasets.orthomind.samples import draw_stack
-from onecanvas_ros.errors import DatasetError
 from onecanvas_ros.views.sense import other_sense, right_and_front
 from onecanvas_ros.views.text import stack_text
 
@@ -324,7 +324,7 @@ def test_a_cut_off_response_has_views_and_no_answer():
 
 
 def test_a_written_set_has_the_authors_layout_whatever_the_workers(tmp_path):
-    request = Request(12, seed=4, max_grid=3, size=SMALL)
+    request = DatasetSpec(12, seed=4, max_grid=3, size=SMALL)
     generate_folder(request, tmp_path / "two", workers=2)
     write_folder(map(request.sample, range(12)), tmp_path / "one")
     one, two = (
@@ -350,7 +350,7 @@ def test_an_interrupted_set_leaves_nothing(tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        generate_folder(Request(6, max_grid=2, size=SMALL), tmp_path, on_progress=stop)
+        generate_folder(DatasetSpec(6, max_grid=2, size=SMALL), tmp_path, on_progress=stop)
     assert not list(tmp_path.iterdir())
 
 
@@ -401,7 +401,7 @@ def test_a_bad_row_is_named(labelled, cells, message):
 )
 def test_a_bad_request_is_refused(fields):
     with pytest.raises(DatasetError, match=r"Give|Choose"):
-        Request(**{"count": 5} | fields)
+        DatasetSpec(**{"count": 5} | fields)
 
 
 def test_an_empty_folder_is_refused(tmp_path):

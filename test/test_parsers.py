@@ -13,21 +13,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from onecanvas_ros.bench import room
-from onecanvas_ros.errors import SensorError
-from onecanvas_ros.recording import writing
-from onecanvas_ros.sensors.images import decode_colour, decode_depth
-from onecanvas_ros.sensors.ingest import Ingest
-from onecanvas_ros.sensors.messages import IMAGE, Packet, typestore
-from onecanvas_ros.sensors.rvl import decode_rvl
+from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.camera.decode import decode_colour, decode_depth
+from onecanvas_ros.ingest.camera.rvl import decode_rvl
+from onecanvas_ros.ingest.messages import IMAGE, Packet, typestore
+from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.sim import box_room
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
-FRAME = room.lap(1, 32, 24)[0]
+FRAME = box_room.lap(1, 32, 24)[0]
 DEPTH_MM = scenes.millimetres(FRAME.depth_m)
 
 
 def depth_packet(label, data):
-    return writing.pack("/depth", writing.compressed(1, "eye", label, data))
+    return writer.pack("/depth", writer.compressed(1, "eye", label, data))
 
 
 @st.composite
@@ -73,7 +73,7 @@ def test_rvl_decodes_what_a_separate_encoder_wrote(depth_mm):
 )
 def test_the_header_peek_agrees_with_full_decoding(seconds, fraction_ns, frame, little_endian):
     stamp_ns = seconds * 10**9 + fraction_ns
-    message = writing.image(stamp_ns, frame, FRAME.rgb, "rgb8")
+    message = writer.image(stamp_ns, frame, FRAME.rgb, "rgb8")
     data = bytes(typestore().serialize_cdr(message, IMAGE, little_endian=little_endian))
     ros1 = bytes(typestore().cdr_to_ros1(typestore().serialize_cdr(message, IMAGE), IMAGE))
 
@@ -86,7 +86,7 @@ SAMPLES = {
     "png": depth_packet(
         "32FC1; compressedDepth png", struct.pack("<iff", 0, 10100, -1009) + scenes.png(DEPTH_MM)
     ),
-    "raw": writing.pack("/depth", writing.image(1, "eye", DEPTH_MM, "16UC1")),
+    "raw": writer.pack("/depth", writer.image(1, "eye", DEPTH_MM, "16UC1")),
 }
 
 
@@ -117,7 +117,7 @@ def test_a_false_size_is_refused_before_anything_is_allocated():
 STREAM = scenes.packets(
     [
         dataclasses.replace(each, stamp_ns=each.stamp_ns + scenes.START_NS)
-        for each in room.lap(4, 32, 24)
+        for each in box_room.lap(4, 32, 24)
     ]
 )
 

@@ -6,14 +6,14 @@ from support import TINY, tiny_config
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 
-from test_node import LEFT, TIMED, Query, Rig, onecanvas, private_ros
+from test_node import LEFT, TIMED, NodeHarness, Query, onecanvas, private_ros
 
 
 def test_play_waits_for_the_node_which_then_answers_as_ask_does(run, tmp_path):
     bag = scenes.write(tmp_path / "bag", TIMED)
     settings = {**tiny_config({"model.image_size": "320x240"}).settings(), "use_sim_time": True}
 
-    with private_ros(), Rig(settings) as rig:
+    with private_ros(), NodeHarness(settings) as rig:
         player = onecanvas("play", bag, "--rate", 8)  # while the model is still loading
         try:
             rig.wait_until(lambda: player.poll() is not None, "the recording", limit_s=180)

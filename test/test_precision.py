@@ -14,12 +14,12 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import Qwen3VLConfig
 
 from onecanvas_ros import Engine, OneCanvasError
-from onecanvas_ros.doctor import Report, examine_machine
-from onecanvas_ros.model import attention, room
+from onecanvas_ros.ingest.doctor import Report, examine_machine
+from onecanvas_ros.model import attention, memory_check
+from onecanvas_ros.model.cuda_graphs import Compiled
 from onecanvas_ros.model.hub import locate
-from onecanvas_ros.model.launching import Fused
 from onecanvas_ros.model.loading import load_network
-from onecanvas_ros.model.matrices import Int8, matrix
+from onecanvas_ros.model.quantization import Int8, matrix
 
 CASE = "situated_320x240"
 CPU = torch.device("cpu")
@@ -160,10 +160,10 @@ def test_the_doctor_names_a_missing_bitsandbytes(monkeypatch):
 def test_a_model_that_does_not_fit_is_told_which_setting_would(
     monkeypatch, free_gb, dtype, quantization, remedy
 ):
-    monkeypatch.setattr(room, "free_bytes", lambda device: free_gb * 1e9)
+    monkeypatch.setattr(memory_check, "free_bytes", lambda device: free_gb * 1e9)
 
     with pytest.raises(OneCanvasError, match=remedy):
-        room.check_room(EIGHT_B, dtype, CPU, quantization)
+        memory_check.check_room(EIGHT_B, dtype, CPU, quantization)
 
 
 def test_a_function_that_cannot_be_compiled_still_runs(caplog):
@@ -171,7 +171,7 @@ def test_a_function_that_cannot_be_compiled_still_runs(caplog):
         torch._dynamo.graph_break()
         return module(rows)
 
-    fused, rows = Fused(uncompilable), torch.tensor([-1.0, 2.0])
+    fused, rows = Compiled(uncompilable), torch.tensor([-1.0, 2.0])
 
     assert [fused(torch.nn.ReLU(), rows).tolist() for _ in range(2)] == [[0, 2]] * 2
     assert caplog.text.count("torch.compile failed") == 1

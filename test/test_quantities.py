@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from onecanvas_ros.quantities import read_quantity
+from onecanvas_ros.core.quantities import read_quantity
 
 
 @pytest.mark.parametrize(

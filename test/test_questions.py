@@ -7,7 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import assert_within
 
-from onecanvas_ros import OneCanvasError, Origin, limits
+from onecanvas_ros import OneCanvasError, Origin
+from onecanvas_ros.core import limits
 from onecanvas_ros.datasets.moments import walk
 from onecanvas_ros.datasets.questions import Question, read_questions
 from onecanvas_ros.memory import archive

@@ -13,10 +13,10 @@ from rosbags import rosbag1
 from support import DATA
 
 from onecanvas_ros import OneCanvasError, Origin, Replay
-from onecanvas_ros.bench import traffic
-from onecanvas_ros.recording import Recording
-from onecanvas_ros.recording.repair import zstd
-from onecanvas_ros.sensors.messages import typestore
+from onecanvas_ros.ingest.bag import Recording
+from onecanvas_ros.ingest.bag.repair import zstd
+from onecanvas_ros.ingest.messages import typestore
+from onecanvas_ros.sim import synthetic_messages
 
 BAGS = [
     *("empty", "metadata_v1", "nav2_turtlebot.mcap", "no_metadata", "rewriter_mcap"),
@@ -102,7 +102,7 @@ def test_a_lone_later_split_works_with_supplied_static_transforms(splits):
     with pytest.raises(OneCanvasError, match=r"frames\.static"):
         scenes.replayed(splits / "drive_3.mcap")
 
-    static = f"camera_link {traffic.OPTICAL} 0 0 0 -0.5 0.5 -0.5 0.5"
+    static = f"camera_link {synthetic_messages.OPTICAL} 0 0 0 -0.5 0.5 -0.5 0.5"
     assert_replays(splits / "drive_3.mcap", FRAMES[6:8], {"frames.static": [static]})
 
 
@@ -150,7 +150,7 @@ def test_a_truncated_file_is_reported_with_the_span_recovered(tmp_path, storage,
     with Recording(tmp_path / "bag") as recording:
         read = list(recording.packets(recording.types))
 
-    whole = Counter(packet.topic for _, packet in read)[traffic.DEPTH]
+    whole = Counter(packet.topic for _, packet in read)[synthetic_messages.DEPTH]
     assert whole >= int(kept * len(FRAMES)) - 1
     assert [each.data for _, each in read] == [each.data for _, each in TIMED[: len(read)]]
     assert f"is truncated; 0.0 s to {read[-1][0]:.1f} s" in recording.problems[0].cause

@@ -3,10 +3,10 @@ import scenes
 from support import tiny_config
 
 from onecanvas_ros import Origin, Replay
-from onecanvas_ros.errors import TransformError
+from onecanvas_ros.core.errors import TransformError
+from onecanvas_ros.core.records import TokenLayout
+from onecanvas_ros.inference.idle_prefill import IdleDetector
 from onecanvas_ros.memory import Memory
-from onecanvas_ros.records import Layout
-from onecanvas_ros.resting import Rest
 
 FRAMES = scenes.room_frames()
 
@@ -14,11 +14,11 @@ FRAMES = scenes.room_frames()
 @pytest.fixture
 def parked(tmp_path, request):
     """What a rest gives at a time, with the robot at an x, or lost; and the memory."""
-    memory = Memory(tiny_config(getattr(request, "param", {})), Layout())
+    memory = Memory(tiny_config(getattr(request, "param", {})), TokenLayout())
     with Replay(scenes.write(tmp_path / "bag", scenes.packets(FRAMES[:4])), memory) as replay:
         replay.play()
     ingest = replay.ingest
-    rest = Rest(ingest)
+    rest = IdleDetector(ingest)
 
     def at(now_s, x_m=0.0):
         def robot_origin(*_):

@@ -11,11 +11,11 @@ import scenes
 from support import ROOT, TINY, assert_within, observe_case, step_logits, tiny_config
 
 from onecanvas_ros import Engine, Frame, OneCanvasError, Query, Replay
-from onecanvas_ros.bench import room
-from onecanvas_ros.geometry import level_pose
+from onecanvas_ros.core.geometry import level_pose
+from onecanvas_ros.ingest.autosave import Saver
+from onecanvas_ros.ingest.bag import writer
 from onecanvas_ros.memory import archive
-from onecanvas_ros.recording import writing
-from onecanvas_ros.saving import Saver
+from onecanvas_ros.sim import box_room
 
 FRAMES = scenes.room_frames()
 
@@ -37,7 +37,7 @@ def read(path, settings=None):
 
 @pytest.fixture
 def saved(tmp_path):
-    archive.save(filled(FRAMES[:4]).keyframes, tmp_path / "kitchen", archive.Place())
+    archive.save(filled(FRAMES[:4]).keyframes, tmp_path / "kitchen", archive.MapAnchor())
     return tmp_path / "kitchen"
 
 
@@ -58,16 +58,16 @@ def test_a_file_of_format_version_1_opens():
     keyframes = read(ROOT / "test" / "saved" / "version-1")
 
     assert [each.stamp_ns for each in keyframes] == [1e9, 2e9]
-    assert_within(points_m(keyframes), points_m(filled(room.lap(2, 64, 48)).keyframes), 1e-5)
+    assert_within(points_m(keyframes), points_m(filled(box_room.lap(2, 64, 48)).keyframes), 1e-5)
 
 
 def test_another_model_cuts_the_frames_its_own_way_and_what_was_gone_stays_gone(tmp_path):
-    frames = room.lap(3, 640, 480)
+    frames = box_room.lap(3, 640, 480)
     keyframes = list(filled(frames).keyframes)
     halved_m = keyframes[0].points_camera_m.copy()
     halved_m[:, :5] = np.nan
     keyframes[0] = dataclasses.replace(keyframes[0], points_camera_m=halved_m)
-    archive.save(keyframes, tmp_path / "m", archive.Place())
+    archive.save(keyframes, tmp_path / "m", archive.MapAnchor())
 
     loaded = read(tmp_path / "m", {"model.image_size": "640x480"})
 
@@ -106,7 +106,7 @@ if sys.argv[2] == "kill":
     calls, encode = iter(range(1, 20)), cv2.imencode
     cv2.imencode = lambda *a: encode(*a) if next(calls, 0) else os.kill(os.getpid(), 9)
 try:
-    archive.save(memory.keyframes, Path(sys.argv[1]), archive.Place())
+    archive.save(memory.keyframes, Path(sys.argv[1]), archive.MapAnchor())
 except OneCanvasError as error:
     print(error)
 """
@@ -120,7 +120,7 @@ def test_a_kill_during_a_save_leaves_the_previous_memory_whole(saved):
     assert ended.returncode == -signal.SIGKILL
     assert saved.read_bytes() == before
     assert len(list(saved.parent.iterdir())) == 2
-    archive.save(read(saved), saved, archive.Place())
+    archive.save(read(saved), saved, archive.MapAnchor())
     assert list(saved.parent.iterdir()) == [saved]
 
 
@@ -160,7 +160,7 @@ def test_saving_never_replaces_another_kind_of_file_or_a_memory_with_nothing(sav
         ([], saved, "empty"),
     ):
         with pytest.raises(OneCanvasError, match=message):
-            archive.save(keyframes, path, archive.Place())
+            archive.save(keyframes, path, archive.MapAnchor())
 
     assert (tmp_path / "notes").read_text() == "mine"
     assert len(read(saved)) == 4
@@ -220,9 +220,9 @@ def test_a_saved_memory_is_a_source_that_answers_as_its_recording_does(run, tmp_
 
 
 def test_a_merge_allows_for_what_was_observed_and_loaded_while_it_ran(saved):
-    rays = room.pixel_rays(room.lens(320, 240), 320, 240)
+    rays = box_room.pixel_rays(box_room.lens(320, 240), 320, 240)
     emptied = [
-        Frame(*room.render(pose, rays, []), room.lens(320, 240), pose, (50 + at) * 10**9)
+        Frame(*box_room.render(pose, rays, []), box_room.lens(320, 240), pose, (50 + at) * 10**9)
         for at, pose in enumerate(each.fixed_from_camera for each in FRAMES[:4])
     ]
     at_once, in_parts = filled([*FRAMES[12:14], *emptied]), filled(FRAMES[12:14])
@@ -252,7 +252,7 @@ def booted(folder, frames, map_from_odom, settings=None):
         shot.set_pose(odom_from_map @ shot.frame.fixed_from_camera)
         if map_from_odom:
             link = "map", "odom", map_from_odom
-            shot.tf.transforms += writing.transforms(shot.frame.stamp_ns, link).transforms
+            shot.tf.transforms += writer.transforms(shot.frame.stamp_ns, link).transforms
 
     with Replay(
         scenes.write(folder, scenes.packets(frames, condition)), scenes.new_memory(settings)
@@ -344,7 +344,7 @@ def test_loading_the_nodes_file_gives_the_last_runs_memory_though_a_save_came_fi
 
 
 def test_a_memory_put_in_the_wrong_place_is_refused(tmp_path):
-    archive.save(filled().keyframes, tmp_path / "m", archive.Place())
+    archive.save(filled().keyframes, tmp_path / "m", archive.MapAnchor())
     ingest = booted(tmp_path / "bag", FRAMES[12:18], None)
 
     with pytest.raises(OneCanvasError, match="agrees on only"):

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 from support import assert_within
 
 from onecanvas_ros import OneCanvasError, Origin
-from onecanvas_ros.canvas import offsets_from
 from onecanvas_ros.datasets.benchmarks import read_spbench, read_sqa3d, read_vsi, scene_origin
 from onecanvas_ros.datasets.scenes import read_scene
+from onecanvas_ros.memory.canvas.placement import offsets_from
 
 
 def spots_m(frame):

@@ -9,10 +9,10 @@ import scenes
 pytest.importorskip("embreex", reason="the simulator's ray caster has no build for this machine")
 
 from onecanvas_ros import Config, Replay
-from onecanvas_ros.bench import room
-from onecanvas_ros.bench.remembering import thing_of_tokens
-from onecanvas_ros.canvas import offsets_from
-from onecanvas_ros.doctor import trial_ingest
+from onecanvas_ros.bench.memory import thing_of_tokens
+from onecanvas_ros.ingest.doctor import trial_ingest
+from onecanvas_ros.memory.canvas.placement import offsets_from
+from onecanvas_ros.sim import box_room
 from onecanvas_ros.sim.drive import Drive, Scenario
 from onecanvas_ros.sim.questions import draw_questions
 
@@ -28,12 +28,12 @@ def test_depth_agrees_with_a_separate_ray_caster(monkeypatch):
     drive = Drive(Scenario(3, rooms=1))
     world = drive.worlds[0][1]
     walls = (*world.rooms[0].low_m, 0), (*world.rooms[0].high_m, 2.6), (0, 0, 0)
-    monkeypatch.setattr(room, "WALLS", walls)
+    monkeypatch.setattr(box_room, "WALLS", walls)
     boxes = [(box.low_m, box.high_m, box.colour) for each in world.things for box in each.parts]
 
     for at_s in (0, 3, 6):
-        rays = room.pixel_rays(room.lens(320, 240), 320, 240)
-        expected_m = room.render(drive.world_from_camera(at_s), rays, boxes)[1]
+        rays = box_room.pixel_rays(box_room.lens(320, 240), 320, 240)
+        expected_m = box_room.render(drive.world_from_camera(at_s), rays, boxes)[1]
         assert (np.abs(drive.view(at_s)[1] - expected_m) < 1e-4).mean() > 0.9999
 
 

@@ -7,8 +7,8 @@ pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 
 from test_node import onecanvas
 
-from onecanvas_ros.bench.soaking import Ledger, growth
-from onecanvas_ros.errors import Code
+from onecanvas_ros.bench.soak import Ledger, growth
+from onecanvas_ros.core.errors import Code
 
 
 def test_the_soak_counts_what_the_node_itself_counts():

@@ -6,22 +6,24 @@ from scipy.spatial import KDTree
 from support import assert_within, observe_case, step_logits, tiny_config
 
 from onecanvas_ros import Engine, Origin
-from onecanvas_ros.bench import room
-from onecanvas_ros.canvas import build_canvas
+from onecanvas_ros.core.records import TokenLayout
+from onecanvas_ros.memory.canvas.placement import build_canvas
 from onecanvas_ros.memory.keyframes import make_keyframe
-from onecanvas_ros.records import Layout
+from onecanvas_ros.sim import box_room
 
 ORIGIN = Origin.at((0.5, 0, 1), 0.3)
 
 
 @pytest.fixture(scope="module")
 def lap():
-    return tuple(make_keyframe(each, Layout(), 320 * 240) for each in room.lap(32, 320, 240))
+    return tuple(
+        make_keyframe(each, TokenLayout(), 320 * 240) for each in box_room.lap(32, 320, 240)
+    )
 
 
 @pytest.mark.parametrize("budget", [1, 300, 1280, 2559])
 def test_a_budget_keeps_that_many_tokens_unchanged_and_in_order(lap, budget):
-    whole, thin = (build_canvas(lap, ORIGIN, Layout(), each) for each in (0, budget))
+    whole, thin = (build_canvas(lap, ORIGIN, TokenLayout(), each) for each in (0, budget))
 
     kept = 80 * thin.frame_index + thin.cell_index
     assert (len(whole), len(thin)) == (2560, budget)
@@ -30,7 +32,7 @@ def test_a_budget_keeps_that_many_tokens_unchanged_and_in_order(lap, budget):
 
 
 def test_it_leaves_smaller_holes_than_dropping_at_random(lap):
-    thin = build_canvas(lap, ORIGIN, Layout(), 640)
+    thin = build_canvas(lap, ORIGIN, TokenLayout(), 640)
     all_m = thin.whole.points_m
     drawn_m = np.random.default_rng(0).permutation(all_m)[:640]
 
@@ -43,7 +45,7 @@ def test_of_repeated_sightings_the_newest_measured_one_stays(lap):
     again = dataclasses.replace(lap[0])
     keyframes = lap[0], lap[16], again, dataclasses.replace(again, estimated=True)
 
-    thin = build_canvas(keyframes, ORIGIN, Layout(), 160)
+    thin = build_canvas(keyframes, ORIGIN, TokenLayout(), 160)
 
     assert np.bincount(thin.frame_index).tolist() == [0, 80, 80]
 

@@ -13,13 +13,13 @@ from safetensors.torch import load_file
 from support import TINY, assert_within, launch_two, recorded_logits, tiny_config
 
 from onecanvas_ros import Config, Engine, Frame, OneCanvasError, Origin, Query, Reasoner
-from onecanvas_ros.config import ModelConfig
+from onecanvas_ros.core.config import ModelConfig
 from onecanvas_ros.datasets import orthomind
 from onecanvas_ros.model.hub import locate
-from onecanvas_ros.model.imaging import ImageModel
-from onecanvas_ros.training import loop, viewing
-from onecanvas_ros.training.examples import find_examples
-from onecanvas_ros.training.recipe import VIEWS
+from onecanvas_ros.model.image_model import ImageModel
+from onecanvas_ros.training import three_view, trainer
+from onecanvas_ros.training.config import VIEWS
+from onecanvas_ros.training.three_view_data import find_examples
 
 DEMO = locate("demo-views").folder
 COUNT = "How many blocks are there in the picture?"
@@ -176,7 +176,7 @@ def test_a_resumed_and_a_two_process_run_equal_a_plain_one(run, tmp_path, monkey
     config = ModelConfig(name="demo-views", device="cpu", dtype="float32")
 
     def train(name):
-        viewing.train_views(*find_examples("vgr", recipe, None), config, tmp_path / name)
+        three_view.train_views(*find_examples("vgr", recipe, None), config, tmp_path / name)
 
     def kill(self, args, state, control, **_):
         if state.global_step == 2:
@@ -184,7 +184,7 @@ def test_a_resumed_and_a_two_process_run_equal_a_plain_one(run, tmp_path, monkey
 
     train("plain")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop._Progress, "on_step_end", kill)
+        patch.setattr(trainer._Progress, "on_step_end", kill)
         train("resumed")
     train("resumed")
     launch_two(

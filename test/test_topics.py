@@ -3,8 +3,8 @@
 import pytest
 
 from onecanvas_ros import Config, OneCanvasError
-from onecanvas_ros.sensors.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
-from onecanvas_ros.sensors.topics import plan_cameras, plan_tf
+from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
+from onecanvas_ros.ingest.topic_discovery import plan_cameras, plan_tf
 
 # Preset: prefix; the colour, depth and calibration topics to choose; and the other topics.
 DRIVERS = [

@@ -14,22 +14,22 @@ from safetensors.torch import load_file
 from support import TINY, assert_within, launch_two, observe_case, step_logits, tiny_config
 
 from onecanvas_ros import Engine, Origin
-from onecanvas_ros.canvas import marked_token, place, place_cells
+from onecanvas_ros.core.errors import RunError
+from onecanvas_ros.core.records import TokenLayout
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.errors import RunError
+from onecanvas_ros.memory.canvas.placement import marked_token, place, place_cells
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.loading import load_parts
-from onecanvas_ros.records import Layout
 from onecanvas_ros.sim.drive import Scenario
-from onecanvas_ros.sim.output import write_drive
-from onecanvas_ros.training import loop, mixing
+from onecanvas_ros.sim.writer import write_drive
+from onecanvas_ros.training import mixture, trainer
+from onecanvas_ros.training.config import ADAPT, CURRICULUM
 from onecanvas_ros.training.data import Data, find_data
 from onecanvas_ros.training.episodes import Written
-from onecanvas_ros.training.features import View
+from onecanvas_ros.training.feature_cache import View
 from onecanvas_ros.training.packing import Exchange, Pack, collate
-from onecanvas_ros.training.recipe import ADAPT, CURRICULUM
 from onecanvas_ros.training.stages import train_adapt, train_curriculum
-from onecanvas_ros.training.student import Student
+from onecanvas_ros.training.train_model import TrainModel
 from onecanvas_ros.training.validation import box_f1, validate
 
 SETTINGS = {"model.dtype": "float32", "model.device": "cpu", "memory.max_frames": 3}
@@ -110,7 +110,9 @@ def golden_pack(engine, case):
 def random_pack(seed, answers, count=40):
     rng = np.random.default_rng(seed)
     frames = np.sort(rng.integers(4, size=count))
-    placement = place(rng.normal(0, 2, (count, 3)), frames, 4, Origin.at((0, 0, 1), 1), Layout())
+    placement = place(
+        rng.normal(0, 2, (count, 3)), frames, 4, Origin.at((0, 0, 1), 1), TokenLayout()
+    )
     features = torch.from_numpy(rng.normal(size=(4, count, 64))).float()
     exchanges = [Exchange("What is " + "it " * at, each, "any") for at, each in enumerate(answers)]
     return Pack(placement, features, exchanges)
@@ -119,13 +121,13 @@ def random_pack(seed, answers, count=40):
 @pytest.mark.parametrize("case", ["markers_320x240", "situated_320x240"])
 def test_training_computes_the_logits_that_inference_does(engine, pupil, case):
     pack, logits = golden_pack(engine, case)
-    trained = Student(pupil)(**collate([pack], pupil.prompt))["logits"]
+    trained = TrainModel(pupil)(**collate([pack], pupil.prompt))["logits"]
     assert_within(trained[0].detach(), logits[0], 1e-3)
 
 
 def test_packed_and_unpacked_losses_and_gradients_agree(pupil):
     packs = [random_pack(1, ["left", "2.5", "the red sofa"]), random_pack(2, ["no", "B"], 25)]
-    student = Student(pupil).requires_grad_()
+    student = TrainModel(pupil).requires_grad_()
     weights = [student.metric.gate, *student.model.language_model.layers[0].parameters()]
     packed = student(**collate(packs, pupil.prompt))
     count = len(packed["logits"])
@@ -147,9 +149,9 @@ def test_a_token_of_weight_three_stands_for_three(pupil):
     pack = dataclasses.replace(random_pack(1, ["left"], 3), weights=np.array([1.0, 3, 1]))
     pack = dataclasses.replace(pack, features=pack.features[:1])
     spread, one = [0, 1, 1, 1, 2], pack.placement
-    copies = place(one.points_m[spread], one.frame_index[spread], 4, one.origin, Layout())
+    copies = place(one.points_m[spread], one.frame_index[spread], 4, one.origin, TokenLayout())
     losses = [
-        Student(pupil)(**collate([each], pupil.prompt))["loss"].item()
+        TrainModel(pupil)(**collate([each], pupil.prompt))["loss"].item()
         for each in (pack, Pack(copies, pack.features[:, spread], pack.exchanges))
     ]
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
@@ -157,9 +159,9 @@ def test_a_token_of_weight_three_stands_for_three(pupil):
 
 def test_pinning_makes_the_gate_irrelevant(pupil):
     batch = collate([random_pack(1, ["left"])], pupil.prompt)
-    before = [Student(pupil, ratio)(**batch)["loss"].item() for ratio in (0.5, 0)]
+    before = [TrainModel(pupil, ratio)(**batch)["loss"].item() for ratio in (0.5, 0)]
     pupil.metric.gate.data *= 7
-    after = [Student(pupil, ratio)(**batch)["loss"].item() for ratio in (0.5, 0)]
+    after = [TrainModel(pupil, ratio)(**batch)["loss"].item() for ratio in (0.5, 0)]
     assert after[0] == pytest.approx(before[0], abs=1e-5) and abs(after[1] - before[1]) > 1e-3
 
 
@@ -175,7 +177,7 @@ def test_validation_scores_what_greedy_decoding_says(engine, pupil):
     said = []
     with torch.no_grad():
         validate(
-            Student(pupil),
+            TrainModel(pupil),
             Accelerator(cpu=True),
             [pack],
             pupil.prompt,
@@ -237,7 +239,7 @@ def test_the_export_gives_the_logits_of_the_unmerged_adapters(
     # The trainer's own checkpoint, as it was trained: LoRA beside the merged first stage.
     settings = config(plain, adapters=[str(first_stage / "adapter")]).model
     model = load_parts(read_checkpoint(settings), settings)
-    unmerged = PeftModel.from_pretrained(Student(model), second_stage / "checkpoint-4").eval()
+    unmerged = PeftModel.from_pretrained(TrainModel(model), second_stage / "checkpoint-4").eval()
     assert_within(unmerged(**collate([pack], model.prompt))["logits"][0].detach(), logits[0], 1e-3)
     assert np.abs(golden_pack(engine, "markers_320x240")[1][0] - logits[0]).max() > 0.1
 
@@ -251,7 +253,7 @@ def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(
 
     recipe = CURRICULUM.changed({**SMALL, "save_steps": 2})
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop._Progress, "on_step_end", kill)
+        patch.setattr(trainer._Progress, "on_step_end", kill)
         train_curriculum(own, config(plain), recipe, tmp_path)
     (tmp_path / "checkpoint-3").mkdir()  # as if it had died while saving
     (tmp_path / "checkpoint-3" / "trainer_state.json").write_text('{"global_st')
@@ -340,7 +342,7 @@ def test_the_public_sets_train_from_features_that_are_computed_once(run, public,
 
 
 def test_the_mix_is_the_published_one_and_moves_only_unsituated_origins(public, monkeypatch):
-    monkeypatch.setattr(mixing, "read_features", lambda views, cells: None)
+    monkeypatch.setattr(mixture, "read_features", lambda views, cells: None)
     views = [View(np.ones((1, 3)), scans.camera_pose(100 * at), None) for at in range(2)]
     sources = find_data(public, [], 0, "320x240").public
     agent = Origin.at((7, 8, 1), 0.5)
@@ -355,7 +357,7 @@ def test_the_mix_is_the_published_one_and_moves_only_unsituated_origins(public, 
         ]
         for each in sources
     }
-    mix = mixing.Mix(episodes, {each.name: each.weight for each in sources}, 1, Layout(), 0)
+    mix = mixture.Mix(episodes, {each.name: each.weight for each in sources}, 1, TokenLayout(), 0)
     packs = [mix.draw(at) for at in range(4000)]
     shares = Counter(each.exchanges[0].question[:4] for each in packs)
     assert_within(
@@ -371,7 +373,7 @@ def test_a_held_out_scene_is_in_no_source_of_training():
     episodes = {name: [Written(f"s{at}", [], None, []) for at in range(50)] for name in "ab"}
     taught, held = (
         {each.scene for own in part.values() for each in own}
-        for part in mixing.hold_out(episodes, 0.1)
+        for part in mixture.hold_out(episodes, 0.1)
     )
     assert len(held) == 5 and len(taught) == 45 and not taught & held
 

@@ -3,10 +3,11 @@ import pytest
 from scenes import IDENTITY, OPTICAL_IN_BODY, matrix, matrix_of, seven
 from scipy.spatial.transform import Rotation, Slerp
 
-from onecanvas_ros import OneCanvasError, limits
-from onecanvas_ros.config import FramesConfig
-from onecanvas_ros.sensors.poses import Poses
-from onecanvas_ros.sensors.transforms import TransformBuffer
+from onecanvas_ros import OneCanvasError
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import FramesConfig
+from onecanvas_ros.ingest.tf.buffer import TransformBuffer
+from onecanvas_ros.ingest.tf.poses import Poses
 
 SECOND = 10**9
 

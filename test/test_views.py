@@ -9,22 +9,22 @@ import pytest
 from support import assert_within
 
 from onecanvas_ros import Config, Frame, Origin, Query, Reasoner
-from onecanvas_ros.bench.viewing import score_counts
+from onecanvas_ros.bench.views import score_counts
+from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError
+from onecanvas_ros.core.geometry import looking_at
+from onecanvas_ros.core.records import Selection, TokenLayout
 from onecanvas_ros.datasets.orthomind import draw_sample
 from onecanvas_ros.datasets.orthomind.samples import draw_stack
-from onecanvas_ros.errors import InvalidQueryError, NoFramesError
-from onecanvas_ros.geometry import looking_at
 from onecanvas_ros.memory.keyframes import make_keyframe
-from onecanvas_ros.records import Layout, Selection
+from onecanvas_ros.sim.camera import lens
 from onecanvas_ros.sim.drive import Drive, Scenario
-from onecanvas_ros.sim.mount import lens
-from onecanvas_ros.sim.rendering import Renderer
+from onecanvas_ros.sim.renderer import Renderer
 from onecanvas_ros.sim.world import Box, World
-from onecanvas_ros.views.drawing import draw_views
 from onecanvas_ros.views.measuring import measure_views
 from onecanvas_ros.views.projection import State
 from onecanvas_ros.views.region import Region
-from onecanvas_ros.views.sketching import sketch_stack
+from onecanvas_ros.views.render import draw_views
+from onecanvas_ros.views.render_stack import sketch_stack
 from onecanvas_ros.views.text import trimmed
 
 CUBE = 0.3, 0.3, 0.3
@@ -61,7 +61,7 @@ def look(things, bearings=ROUND, height_m=1.1):
         pose = looking_at(position_m, np.array([0, 0, 0.5]))
         rgb, depth_m, _ = renderer.render(pose)
         depth_m += 0.002 * depth_m**2 * rng.standard_normal(depth_m.shape, np.float32)
-        keyframes.append(make_keyframe(Frame(rgb, depth_m, camera, pose, 0), Layout(), 76_800))
+        keyframes.append(make_keyframe(Frame(rgb, depth_m, camera, pose, 0), TokenLayout(), 76_800))
     return keyframes
 
 

@@ -9,7 +9,7 @@ from test_views import STEPS, boxes, look
 
 from onecanvas_ros.datasets.orthomind import read_folder
 from onecanvas_ros.memory import archive
-from onecanvas_ros.memory.place import Place
+from onecanvas_ros.memory.map_anchor import MapAnchor
 
 FROM_THE_FRONT = "--pose", 0.3, 2.2, 1.1, -1.57
 
@@ -17,7 +17,7 @@ FROM_THE_FRONT = "--pose", 0.3, 2.2, 1.1, -1.57
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("views") / "memory"
-    archive.save(look(boxes(STEPS)), path, Place())
+    archive.save(look(boxes(STEPS)), path, MapAnchor())
     return path
 
 

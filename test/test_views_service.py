@@ -11,9 +11,9 @@ pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 
 from onecanvas_ros.srv import MeasureViews
 
-from onecanvas_ros.errors import Code
-from onecanvas_ros.ros.queries import DEEP
-from onecanvas_ros.ros.rig import Rig, private_ros
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.ros.services.query import DEEP
+from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim.drive import TYPES, Drive, Scenario
 from onecanvas_ros.views.projection import State
 
@@ -25,7 +25,7 @@ def test_service_constants_are_the_packages_own():
 def test_the_node_counts_a_stack_that_it_has_driven_round():
     drive = Drive(Scenario(5, 20, depth_noise=0.002, camera_hz=1, stack=((2, 0), (1, 1))))
     settings = tiny_config({"model.image_size": "320x240", "query.max_frame_age_s": 600.0})
-    with private_ros(), Rig(settings.settings()) as robot:
+    with private_ros(), NodeHarness(settings.settings()) as robot:
         robot.wait_for_state("active")
         client = robot.node.create_client(MeasureViews, f"{robot.name}/views", qos_profile=DEEP)
         robot.advertise(TYPES)

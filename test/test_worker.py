@@ -7,8 +7,8 @@ import pytest
 from support import observe_case, recorded_logits, tiny_config
 
 from onecanvas_ros import Engine, OneCanvasError, Origin
-from onecanvas_ros.errors import Code
-from onecanvas_ros.worker import Job, Stage, Worker
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.inference.worker import Job, Stage, Worker
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from onecanvas_ros.config import Config
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.model.canvas_model import CanvasModel
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.decoder import Decoder
 from onecanvas_ros.model.loading import load_parts
-from onecanvas_ros.model.shapes import random_model
-from onecanvas_ros.model.vlm import CanvasModel
+from onecanvas_ros.model.random_init import random_model
 
 
 def whole_model(config: Config, shape: str | None, texts: Iterable[str]) -> CanvasModel:

@@ -9,20 +9,20 @@ import sys
 import typer
 
 from onecanvas_ros.cli import (
+    ask,
     bench,
-    checking,
-    evaluating,
-    generating,
-    live,
-    locating,
-    replaying,
-    reporting,
-    simulating,
-    storing,
-    training,
-    viewing,
+    doctor,
+    eval,
+    locate,
+    node,
+    orthomind,
+    report,
+    save_load,
+    sim,
+    train,
+    views,
 )
-from onecanvas_ros.errors import OneCanvasError
+from onecanvas_ros.core.errors import OneCanvasError
 
 app = typer.Typer(
     help="Answers spatial questions from a robot's RGB-D frames, live or from a recording.",
@@ -31,25 +31,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(replaying.ask)
-app.command()(replaying.canvas)
-app.command()(locating.locate)
-app.command()(viewing.views)
-app.command()(checking.doctor)
-app.command("eval")(evaluating.evaluate)
-app.command()(reporting.score)
-app.command()(reporting.report)
-app.add_typer(training.app, name="train")
-app.command()(storing.save)
-app.command()(storing.load)
-app.command()(simulating.sim)
-app.command()(generating.orthomind)
-app.command()(live.node)
-app.command()(live.chat)
-app.command()(live.demo)
-app.command()(live.play)
+app.command()(ask.ask)
+app.command()(ask.canvas)
+app.command()(locate.locate)
+app.command()(views.views)
+app.command()(doctor.doctor)
+app.command("eval")(eval.evaluate)
+app.command()(report.score)
+app.command()(report.report)
+app.add_typer(train.app, name="train")
+app.command()(save_load.save)
+app.command()(save_load.load)
+app.command()(sim.sim)
+app.command()(orthomind.orthomind)
+app.command()(node.node)
+app.command()(node.chat)
+app.command()(node.demo)
+app.command()(node.play)
 app.command()(bench.bench)
-app.command()(checking.config)
+app.command()(doctor.config)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -94,7 +94,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure the product on synthetic rooms."""
-    from onecanvas_ros.config.sources import flatten
+    from onecanvas_ros.core.config.loader import flatten
 
     if shape and (model or case not in (Case.answers, Case.evaluation, Case.training)):
         raise typer.BadParameter("--shape goes with answers, eval or training, in place of --model")
@@ -104,64 +104,64 @@ def bench(
     width, height = map(int, camera_size.value.split("x"))
     shaped, seeds = shape.value if shape else None, range(seed, seed + repeats)
     if case is Case.answers:
-        from onecanvas_ros.bench.answering import time_answers
+        from onecanvas_ros.bench.latency import time_answers
 
         results = time_answers(settings, shaped, repeats)
     elif case is Case.evaluation:
-        from onecanvas_ros.bench.evaluating import time_evaluation
+        from onecanvas_ros.bench.evaluation import time_evaluation
 
         results = time_evaluation(settings, shaped, repeats, scenes)
     elif case is Case.memory:
-        from onecanvas_ros.bench.remembering import score_memory
+        from onecanvas_ros.bench.memory import score_memory
 
         results = score_memory(settings, seeds, hours)
     elif case is Case.training:
-        from onecanvas_ros.bench.teaching import time_training
+        from onecanvas_ros.bench.training import time_training
 
         results = time_training(settings, shaped, repeats)
     elif case is Case.ablations:
-        from onecanvas_ros.bench.demonstrating import score_ablations
+        from onecanvas_ros.bench.ablations import score_ablations
 
         results = score_ablations(settings, seeds)
     elif case is Case.options:
-        from onecanvas_ros.bench.demonstrating import score_options
+        from onecanvas_ros.bench.ablations import score_options
 
         results = score_options(settings, seeds)
     elif case is Case.orthomind:
-        from onecanvas_ros.bench.viewing import time_generation
+        from onecanvas_ros.bench.views import time_generation
 
         results = time_generation()
     elif case is Case.views:
-        from onecanvas_ros.bench.viewing import score_counts
+        from onecanvas_ros.bench.views import score_counts
 
         results = score_counts(settings, seeds)
     elif case is Case.locate:
-        from onecanvas_ros.bench.locating import score_locating
+        from onecanvas_ros.bench.locate import score_locating
 
         results = score_locating(settings, seeds)
     elif case is Case.display:
-        from onecanvas_ros.bench.displaying import time_display
+        from onecanvas_ros.bench.rviz import time_display
 
         results = time_display(settings, seed, seconds)
     elif case is Case.depth:
-        from onecanvas_ros.bench.estimating import time_depth
+        from onecanvas_ros.bench.depth import time_depth
 
         results = time_depth(settings, width, height, seconds, seeds)
     elif case is Case.services:
-        from onecanvas_ros.bench.serving import time_services
+        from onecanvas_ros.bench.services import time_services
 
         results = time_services(settings, width, height, seconds)
     elif case is Case.soak:
-        from onecanvas_ros.bench.soaking import soak
+        from onecanvas_ros.bench.soak import soak
 
         with progress("Soaking") as show:
             results = soak(settings, seed, seconds, show)
     elif case is Case.replay:
-        from onecanvas_ros.bench.replaying import time_replay
+        from onecanvas_ros.bench.replay import time_replay
 
         results = time_replay(settings, width, height, seconds)
     else:
-        from onecanvas_ros.bench.ingesting import time_ingest
+        from onecanvas_ros.bench.ingest import time_ingest
 
         results = time_ingest(settings, width, height, seconds)
     if as_json:

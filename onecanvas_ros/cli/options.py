@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from onecanvas_ros.errors import OneCanvasError
+from onecanvas_ros.core.errors import OneCanvasError
 
 if TYPE_CHECKING:
-    from onecanvas_ros.config import Config
+    from onecanvas_ros.core.config import Config
 
 _log = logging.getLogger(__name__)
 LOG_EVERY_S = 15.0
@@ -55,7 +55,7 @@ def given_settings(
     method: MethodName = MethodName.canvas,
 ) -> dict[str, Any]:
     """The file's settings, overridden by --set and then by --model."""
-    from onecanvas_ros.config.sources import read_assignment, read_yaml
+    from onecanvas_ros.core.config.loader import read_assignment, read_yaml
 
     settings = read_yaml(file.expanduser()) if file else {}
     settings.update(read_assignment(each) for each in sets or [])
@@ -69,7 +69,7 @@ def load_config(
     model: str | None,
     method: MethodName = MethodName.canvas,
 ) -> "Config":
-    from onecanvas_ros.config import Config
+    from onecanvas_ros.core.config import Config
 
     return Config.from_settings(given_settings(file, sets, model, method))
 

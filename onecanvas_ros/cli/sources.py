@@ -10,8 +10,8 @@ import typer
 from onecanvas_ros.cli.options import progress
 
 if TYPE_CHECKING:
+    from onecanvas_ros.core.records import Origin, Selection
     from onecanvas_ros.memory import Memory
-    from onecanvas_ros.records import Origin, Selection
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ At = Annotated[
 
 
 def given_pose(pose: tuple[float, ...] | None) -> "Origin | None":
-    from onecanvas_ros.records import Origin
+    from onecanvas_ros.core.records import Origin
 
     if pose and not math.isfinite(sum(pose)):
         raise typer.BadParameter("every number must be finite", param_hint="--pose")
@@ -44,7 +44,7 @@ def given_pose(pose: tuple[float, ...] | None) -> "Origin | None":
 
 def check_source(source: Path) -> None:
     """Refuse what is plainly no source, before anything is downloaded."""
-    from onecanvas_ros.sources import source_files
+    from onecanvas_ros.ingest.sources import source_files
 
     source_files(source)
 
@@ -53,9 +53,9 @@ def replayed(
     source: Path, memory: "Memory", at_s: float | None, origin: "Origin | None"
 ) -> "Selection":
     """What a query from `origin`, by default the robot, is shown."""
-    from onecanvas_ros.records import Query
-    from onecanvas_ros.replay import Replay
-    from onecanvas_ros.sources import default_origin, is_recording, take_whole
+    from onecanvas_ros.core.records import Query
+    from onecanvas_ros.ingest.replay import Replay
+    from onecanvas_ros.ingest.sources import default_origin, is_recording, take_whole
 
     if not is_recording(source):
         with progress("Reconstructing") as show:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from onecanvas_ros.datasets.scans import Scan, View, by_number, evenly
-from onecanvas_ros.geometry import Pinhole, invert
+from onecanvas_ros.core.geometry import Pinhole, invert
+from onecanvas_ros.datasets.scan_files import Scan, View, by_number, evenly
 
 _POSE_WITHIN_S = 0.1
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from onecanvas_ros.core.errors import DatasetError
+from onecanvas_ros.core.records import Origin
 from onecanvas_ros.datasets import scannet
 from onecanvas_ros.datasets.questions import Question, check_ids
-from onecanvas_ros.datasets.scans import Scan
+from onecanvas_ros.datasets.scan_files import Scan
 from onecanvas_ros.datasets.tables import Row, read_rows, read_text
-from onecanvas_ros.errors import DatasetError
-from onecanvas_ros.records import Origin
 
 NUMERIC_TYPES = frozenset(
     ("object_counting", "object_abs_distance", "object_size_estimation", "room_size_estimation")

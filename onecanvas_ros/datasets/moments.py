@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onecanvas_ros.core.errors import DatasetError, OneCanvasError
+from onecanvas_ros.core.records import Method, Origin, Query, Selection
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.errors import DatasetError, OneCanvasError
+from onecanvas_ros.ingest.replay import Replay
+from onecanvas_ros.ingest.sources import default_origin, is_recording, take_whole
 from onecanvas_ros.memory import Memory, archive
-from onecanvas_ros.records import Method, Origin, Query, Selection
-from onecanvas_ros.replay import Replay
-from onecanvas_ros.sources import default_origin, is_recording, take_whole
 
 _log = logging.getLogger(__name__)
 _PAST_THE_END_S = 0.1  # a duration that was rounded up still means the end

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 
+from onecanvas_ros.core.errors import DatasetError, InvalidQueryError
+from onecanvas_ros.core.quantities import is_quantity
+from onecanvas_ros.core.records import Origin, Query
 from onecanvas_ros.datasets.tables import Row, read_rows
-from onecanvas_ros.errors import DatasetError, InvalidQueryError
-from onecanvas_ros.quantities import is_quantity
-from onecanvas_ros.records import Origin, Query
 
 _log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from onecanvas_ros.datasets.scans import Scan, View, by_number, evenly
-from onecanvas_ros.geometry import Pinhole
+from onecanvas_ros.core.geometry import Pinhole
+from onecanvas_ros.datasets.scan_files import Scan, View, by_number, evenly
 
 _PLY_TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},

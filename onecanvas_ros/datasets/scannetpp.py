@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from onecanvas_ros.datasets.scans import Scan, View, by_number, evenly
-from onecanvas_ros.geometry import Pinhole
+from onecanvas_ros.core.geometry import Pinhole
+from onecanvas_ros.datasets.scan_files import Scan, View, by_number, evenly
 
 # OneCanvas's authors found these scenes' poses broken, and estimated them instead.
 BROKEN_TRACKS = frozenset(

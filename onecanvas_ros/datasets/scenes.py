@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from onecanvas_ros.core.geometry import QUARTER_TURN, Pinhole
+from onecanvas_ros.core.records import Frame, check_image_size
 from onecanvas_ros.datasets import arkitscenes, scannet, scannetpp
-from onecanvas_ros.datasets.scans import Scan, View
-from onecanvas_ros.geometry import QUARTER_TURN, Pinhole
-from onecanvas_ros.records import Frame, check_image_size
+from onecanvas_ros.datasets.scan_files import Scan, View
 
 _log = logging.getLogger(__name__)
 _READERS = {"scannet": scannet, "scannetpp": scannetpp, "arkitscenes": arkitscenes}

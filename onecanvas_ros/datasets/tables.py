@@ -17,8 +17,8 @@ from typing import Any
 from bs4 import UnicodeDammit
 from ruamel.yaml import YAML, YAMLError, nodes
 
-from onecanvas_ros import limits
-from onecanvas_ros.errors import DatasetError
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import DatasetError
 
 _TITLE_LINES = 100
 _COMMENT_OR_VALUE = re.compile(r"(?P<comment>(#|//).*)|\S")

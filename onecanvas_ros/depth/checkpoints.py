@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Literal
 
-from onecanvas_ros.errors import CheckpointError
+from onecanvas_ros.core.errors import CheckpointError
 from onecanvas_ros.model.hub import Source, fetching, is_folder, locate
 
 # Only models that allow commercial use are ever chosen unasked.

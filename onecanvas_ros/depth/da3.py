@@ -18,12 +18,12 @@ from depth_anything_3.utils.logger import LOG_LEVELS, logger
 from safetensors import safe_open
 from safetensors.torch import load_model
 
+from onecanvas_ros.core.geometry import Pinhole, invert
+from onecanvas_ros.core.records import Frame
+from onecanvas_ros.depth.autocast import inference
 from onecanvas_ros.depth.checkpoints import DepthCheckpoint
 from onecanvas_ros.depth.estimator import Reconstruction, at_size
-from onecanvas_ros.depth.running import inference
-from onecanvas_ros.geometry import Pinhole, invert
 from onecanvas_ros.model.loading import refuse_misfit
-from onecanvas_ros.records import Frame
 
 _SIDE_PX, _PATCH_PX = 504, 14
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)

@@ -7,8 +7,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from onecanvas_ros.geometry import Pinhole
-from onecanvas_ros.records import Frame
+from onecanvas_ros.core.geometry import Pinhole
+from onecanvas_ros.core.records import Frame
 
 
 class Estimator(Protocol):

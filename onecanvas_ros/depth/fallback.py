@@ -5,14 +5,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from onecanvas_ros.config import Config
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.core.geometry import FARTHEST_M, NEAREST_M, separation
+from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.estimator import Estimator
-from onecanvas_ros.depth.floor import Height
 from onecanvas_ros.depth.loading import load_estimator
 from onecanvas_ros.depth.scale import ScaleRefiner
-from onecanvas_ros.errors import SensorError
-from onecanvas_ros.geometry import FARTHEST_M, NEAREST_M, separation
-from onecanvas_ros.records import Frame
+from onecanvas_ros.depth.scale_from_floor import Height
 
 _APART, _SAME_PLACE_M = 0.25, 8.0  # the first in metres or radians
 

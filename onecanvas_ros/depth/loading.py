@@ -3,7 +3,8 @@
 import logging
 from contextlib import suppress
 
-from onecanvas_ros.config import Config
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import CheckpointError
 from onecanvas_ros.depth.checkpoints import (
     DA3_MULTI_VIEW,
     INSTALL_DA3,
@@ -15,7 +16,6 @@ from onecanvas_ros.depth.checkpoints import (
 )
 from onecanvas_ros.depth.estimator import Estimator, MultiView
 from onecanvas_ros.depth.multiview import PoseConditioned
-from onecanvas_ros.errors import CheckpointError
 from onecanvas_ros.model.hub import fetching, is_folder
 
 _log = logging.getLogger(__name__)

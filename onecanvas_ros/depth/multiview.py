@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.estimator import Estimator, MultiView, Reconstruction, at_size
-from onecanvas_ros.errors import SensorError
-from onecanvas_ros.records import Frame
 
 _MIN_PIXELS = 11
 _MIN_SPREAD_M = 0.25

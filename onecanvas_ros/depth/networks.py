@@ -2,11 +2,11 @@
 
 import warnings
 
+from onecanvas_ros.core.errors import CheckpointError
 from onecanvas_ros.depth.checkpoints import DepthCheckpoint
+from onecanvas_ros.depth.da_v2 import V2Metric
 from onecanvas_ros.depth.estimator import Estimator, MultiView
-from onecanvas_ros.depth.v2 import V2Metric
-from onecanvas_ros.errors import CheckpointError
-from onecanvas_ros.model.loading import choose_device, reading
+from onecanvas_ros.model.loading import choose_device, load_context
 
 
 def load_networks(
@@ -15,7 +15,7 @@ def load_networks(
     """Its metric and its multi-view network; only a nested checkpoint has both."""
     device, source = choose_device(device_name), checkpoint.source
     if checkpoint.kind == "v2":
-        with reading(source.folder):
+        with load_context(source.folder):
             return V2Metric(checkpoint, device), None
     try:
         with warnings.catch_warnings():
@@ -26,7 +26,7 @@ def load_networks(
             f"Depth Anything 3 cannot be imported: {error}.",
             "Install the version that requirements-da3.txt names.",
         ) from error
-    with reading(source.folder):
+    with load_context(source.folder):
         network = da3.load_network(checkpoint, device)
     if checkpoint.kind == "metric":
         return da3.Da3Metric(network, source.label), None

@@ -5,10 +5,10 @@ from collections import deque
 
 import numpy as np
 
-from onecanvas_ros.depth.evidence import Evidence, fused
-from onecanvas_ros.depth.floor import Height, floor_evidence
-from onecanvas_ros.depth.parallax import Parallax
-from onecanvas_ros.records import Frame
+from onecanvas_ros.core.records import Frame
+from onecanvas_ros.depth.scale_cue import Evidence, fused
+from onecanvas_ros.depth.scale_from_floor import Height, floor_evidence
+from onecanvas_ros.depth.scale_from_motion import Parallax
 
 # A surface that asks for more than this is no floor: a table top asks for about 2.
 _FLOOR_FACTORS = 0.55, 1.75

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from onecanvas_ros import limits
-from onecanvas_ros.config import Config
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.core.geometry import Pinhole, camera_heading, level_matrix
+from onecanvas_ros.core.records import Frame, checked_rgb
 from onecanvas_ros.depth.estimator import Estimator, MultiView, at_size
 from onecanvas_ros.depth.loading import load_reconstructor
 from onecanvas_ros.depth.multiview import metric_scale
-from onecanvas_ros.errors import SensorError
-from onecanvas_ros.geometry import Pinhole, camera_heading, level_matrix
-from onecanvas_ros.records import Frame, checked_rgb
 
 _log = logging.getLogger(__name__)
 # In lengths of the image's longer side: views from about 150° down to 7°, and one of 64°.

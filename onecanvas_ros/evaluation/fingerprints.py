@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from onecanvas_ros.core.errors import RunError
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.errors import RunError
 from onecanvas_ros.model.hub import Source
 
 _BLOCKS, _BLOCK_BYTES = 256, 4096

@@ -6,9 +6,9 @@ import unicodedata
 
 import numpy as np
 
+from onecanvas_ros.core.quantities import NUMBER_WORDS, Quantity, find_quantity, is_quantity
 from onecanvas_ros.datasets.benchmarks import NUMERIC_TYPES
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.quantities import NUMBER_WORDS, Quantity, find_quantity, is_quantity
 
 # VSI-Bench's own arithmetic, whose rounding decides the cases that lie on a threshold.
 TOLERANCES: list[float] = (1 - np.linspace(0.5, 0.95, 10)).tolist()

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from onecanvas_ros.core.errors import DatasetError
 from onecanvas_ros.datasets.tables import Row, read_rows
-from onecanvas_ros.errors import DatasetError
 from onecanvas_ros.evaluation.protocols import Benchmark
 from onecanvas_ros.evaluation.summary import Summary, summarise
 

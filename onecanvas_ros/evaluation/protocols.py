@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from onecanvas_ros.datasets.benchmarks import SceneQuestion, read_spbench, read_sqa3d, read_vsi
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.evaluation import metrics
-from onecanvas_ros.views.response import plain_answer
+from onecanvas_ros.views.response_parser import plain_answer
 
 
 class Measure(NamedTuple):

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from onecanvas_ros.errors import RunError
+from onecanvas_ros.core.atomic_io import replace_file
+from onecanvas_ros.core.errors import RunError
 from onecanvas_ros.evaluation.results import Result, Run
 from onecanvas_ros.evaluation.summary import Estimate, Summary, groups
-from onecanvas_ros.files import replace_file
 
 _Strip = tuple[tuple[str, ...], tuple[float, ...]]  # the frames' pictures, and their stamps
 

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from onecanvas_ros.core.atomic_io import replace_file, writing
+from onecanvas_ros.core.errors import RunError
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.errors import RunError
 from onecanvas_ros.evaluation.protocols import PROTOCOLS, Protocol
 from onecanvas_ros.evaluation.summary import Summary, summarise
-from onecanvas_ros.files import replace_file, writing
 
 FORMAT = 1
 RESTART = "Give another --out, or --restart to replace that run."

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.evaluation.guessing import best_guess
+from onecanvas_ros.evaluation.baseline import best_guess
 from onecanvas_ros.evaluation.protocols import Measure, Protocol
 
 _Z = 1.959963984540054  # for 95%

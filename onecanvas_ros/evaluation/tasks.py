@@ -10,21 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from onecanvas_ros.config import Config
-from onecanvas_ros.config.sources import flatten
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.config.loader import flatten
+from onecanvas_ros.core.errors import DatasetError, NoFramesError, SensorError
+from onecanvas_ros.core.geometry import body_heading, level_matrix, transform
+from onecanvas_ros.core.records import Frame, Method, Origin, Query
 from onecanvas_ros.datasets.benchmarks import SceneQuestion, scene_origin
 from onecanvas_ros.datasets.moments import Moment, in_order_of_time, walk
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.datasets.scannetpp import BROKEN_TRACKS
 from onecanvas_ros.datasets.scenes import check_scene, read_scene
 from onecanvas_ros.depth.unposed import GeometryPredictor
-from onecanvas_ros.errors import DatasetError, NoFramesError, SensorError
 from onecanvas_ros.evaluation import fingerprints
 from onecanvas_ros.evaluation.protocols import OWN, Benchmark, Protocol
-from onecanvas_ros.geometry import body_heading, level_matrix, transform
+from onecanvas_ros.ingest.sources import source_files
 from onecanvas_ros.memory import Memory
-from onecanvas_ros.records import Frame, Method, Origin, Query
-from onecanvas_ros.sources import source_files
 
 _log = logging.getLogger(__name__)
 

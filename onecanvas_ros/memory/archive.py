@@ -13,13 +13,13 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
-from onecanvas_ros import files, limits
-from onecanvas_ros.errors import OneCanvasError, StorageError
-from onecanvas_ros.geometry import lift_cells, sample_cells
+from onecanvas_ros.core import atomic_io, limits
+from onecanvas_ros.core.errors import OneCanvasError, StorageError
+from onecanvas_ros.core.geometry import lift_cells, sample_cells
+from onecanvas_ros.core.records import Frame, Keyframe, check_image_size, checked_pose, checked_rgb
 from onecanvas_ros.memory.keyframes import resized, with_images
-from onecanvas_ros.memory.place import Matrix, Place
+from onecanvas_ros.memory.map_anchor import MapAnchor, Matrix
 from onecanvas_ros.memory.store import Memory
-from onecanvas_ros.records import Frame, Keyframe, check_image_size, checked_pose, checked_rgb
 
 VERSION = 1
 _MANIFEST = "onecanvas-memory.json"
@@ -39,7 +39,7 @@ class _Version(BaseModel):
 
 
 class _Manifest(_Version):
-    place: Place
+    place: MapAnchor
     keyframes: list[_Entry] = Field(min_length=1, max_length=limits.STORED_KEYFRAMES)
 
 
@@ -52,7 +52,7 @@ def is_saved_memory(path: Path) -> bool:
     return False
 
 
-def save(keyframes: Sequence[Keyframe], path: Path, place: Place) -> int:
+def save(keyframes: Sequence[Keyframe], path: Path, place: MapAnchor) -> int:
     """Replace the file whole or not at all, and return the number of keyframes in it."""
     keyframes = [each for each in keyframes if np.isfinite(each.fixed_from_camera).all()]
     if not keyframes:
@@ -63,13 +63,13 @@ def save(keyframes: Sequence[Keyframe], path: Path, place: Place) -> int:
             raise StorageError(f"{path} exists and is not a saved memory.", "Choose another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         for leftover in path.parent.iterdir():  # of a process that was killed while saving
-            if leftover.name.startswith(files.partial_prefix(path)):
+            if leftover.name.startswith(atomic_io.partial_prefix(path)):
                 leftover.unlink(missing_ok=True)
-        with files.replacing(path) as partial:
+        with atomic_io.replacing(path) as partial:
             partial.touch(0o600, exist_ok=False)
             with partial.open("r+b") as file, zipfile.ZipFile(file, "w") as archive:
                 _write(archive, keyframes, place)
-        files.sync(path.parent)
+        atomic_io.sync(path.parent)
     except (OSError, ValueError) as error:
         raise StorageError(
             f"Cannot save to {path}: {getattr(error, 'strerror', error)}.",
@@ -78,7 +78,7 @@ def save(keyframes: Sequence[Keyframe], path: Path, place: Place) -> int:
     return len(keyframes)
 
 
-def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: Place) -> None:
+def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: MapAnchor) -> None:
     entries = [
         _Entry(
             stamp_ns=each.stamp_ns,
@@ -121,7 +121,7 @@ def load(path: Path, memory: Memory, fixed_from_saved: np.ndarray | None = None)
     memory.restore(keyframes)
 
 
-def read(path: Path, memory: Memory) -> tuple[list[Keyframe], Place]:
+def read(path: Path, memory: Memory) -> tuple[list[Keyframe], MapAnchor]:
     """Keyframes cut for this memory's model, still in the frame that they were saved in."""
     try:
         with zipfile.ZipFile(path) as archive:

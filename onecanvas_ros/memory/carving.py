@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from onecanvas_ros.geometry import invert, separation, transform
-from onecanvas_ros.records import Keyframe
+from onecanvas_ros.core.geometry import invert, separation, transform
+from onecanvas_ros.core.records import Keyframe
 
 _REACH_M = 7.0  # farther from the new camera, depth is too coarse to refute anything
 _WINDOW_RAD = 0.03  # room for errors of pose, to each side of a token's ray

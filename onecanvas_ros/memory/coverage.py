@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onecanvas_ros.geometry import transform
+from onecanvas_ros.core.geometry import transform
+from onecanvas_ros.core.records import Keyframe, Origin
 from onecanvas_ros.memory.keyframes import surface_m
-from onecanvas_ros.records import Keyframe, Origin
 
 _VOXEL_M = 0.25
 _SAMPLE_HW = 24, 32

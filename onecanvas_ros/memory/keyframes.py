@@ -4,18 +4,18 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from onecanvas_ros.geometry import camera_heading, lift_cells, sample_cells
-from onecanvas_ros.records import Frame, Keyframe, Layout, Origin, Photo
+from onecanvas_ros.core.geometry import camera_heading, lift_cells, sample_cells
+from onecanvas_ros.core.records import Frame, Keyframe, KeyframeImages, Origin, TokenLayout
 
 _DEPTH_SIDE_PX = 320
 
 
-def make_keyframe(frame: Frame, layout: Layout, budget_pixels: float) -> Keyframe:
+def make_keyframe(frame: Frame, layout: TokenLayout, budget_pixels: float) -> Keyframe:
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
     return with_images(frame, resized(frame.rgb, layout, budget_pixels), jpeg, layout)
 
 
-def resized(rgb: np.ndarray, layout: Layout, budget_pixels: float) -> np.ndarray:
+def resized(rgb: np.ndarray, layout: TokenLayout, budget_pixels: float) -> np.ndarray:
     """At the size that the vision tower takes."""
     rows, columns = layout.grid_hw(rgb.shape[0], rgb.shape[1], budget_pixels)
     # Pillow's antialiased bicubic matches the resize used in training; OpenCV's does not.
@@ -23,13 +23,13 @@ def resized(rgb: np.ndarray, layout: Layout, budget_pixels: float) -> np.ndarray
     return np.array(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))
 
 
-def with_images(frame: Frame, image: np.ndarray, jpeg: bytes, layout: Layout) -> Keyframe:
+def with_images(frame: Frame, image: np.ndarray, jpeg: bytes, layout: TokenLayout) -> Keyframe:
     """The keyframe of a frame already resized and encoded. Of `frame.rgb`, only the size counts."""
     height, width = frame.rgb.shape[:2]
     grid_hw = image.shape[0] // layout.cell_px, image.shape[1] // layout.cell_px
     shrink = min(1.0, _DEPTH_SIDE_PX / max(height, width))
     depth_hw = max(round(height * shrink), 1), max(round(width * shrink), 1)
-    photo = Photo(
+    photo = KeyframeImages(
         image=image,
         jpeg=jpeg,
         depth_mm=np.rint(np.nan_to_num(sample_cells(frame.depth_m, depth_hw)) * 1000).astype("u2"),
@@ -47,7 +47,7 @@ def with_images(frame: Frame, image: np.ndarray, jpeg: bytes, layout: Layout) ->
     )
 
 
-def size_bytes(keyframe: Keyframe, layout: Layout) -> int:
+def size_bytes(keyframe: Keyframe, layout: TokenLayout) -> int:
     """With its features, whether or not they have been computed yet."""
     photo, cells = keyframe.photo, keyframe.points_camera_m[..., 0].size
     return (
@@ -71,7 +71,7 @@ def surface_m(keyframe: Keyframe, grid_hw: tuple[int, int]) -> np.ndarray:
     return points_m[np.isfinite(points_m[..., 2])]
 
 
-def full_image(photo: Photo) -> np.ndarray:
+def full_image(photo: KeyframeImages) -> np.ndarray:
     """uint8 RGB at the camera's own size."""
     bgr = cv2.imdecode(np.frombuffer(photo.jpeg, np.uint8), cv2.IMREAD_COLOR)
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))

@@ -8,23 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onecanvas_ros.config import Config
-from onecanvas_ros.errors import InvalidQueryError, NoFramesError, StaleFramesError
-from onecanvas_ros.geometry import separation
-from onecanvas_ros.memory import coverage
-from onecanvas_ros.memory.carving import Vacated, carve, nothing_vacated
-from onecanvas_ros.memory.keyframes import camera_origin, make_keyframe, size_bytes
-from onecanvas_ros.memory.place import Place
-from onecanvas_ros.records import (
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError, StaleFramesError
+from onecanvas_ros.core.geometry import separation
+from onecanvas_ros.core.records import (
     Frame,
     Keyframe,
-    Layout,
+    KeyframeImages,
     Origin,
-    Photo,
     PixelMark,
     Query,
     Selection,
+    TokenLayout,
 )
+from onecanvas_ros.memory import coverage
+from onecanvas_ros.memory.carving import Vacated, carve, nothing_vacated
+from onecanvas_ros.memory.keyframes import camera_origin, make_keyframe, size_bytes
+from onecanvas_ros.memory.map_anchor import MapAnchor
 
 _log = logging.getLogger(__name__)
 _OUT_OF_ORDER_NS = 5 * 10**9  # cameras deliver their frames with different delays
@@ -37,8 +37,10 @@ class Merge(NamedTuple):
 
     saved: list[Keyframe]  # what is left of the originals
     originals: Sequence[Keyframe]
-    compared: set[Photo]  # of the present keyframes, which keep it when they move or lose tokens
-    evicted: set[Photo]
+    compared: set[
+        KeyframeImages
+    ]  # of the present keyframes, which keep it when they move or lose tokens
+    evicted: set[KeyframeImages]
     lost: int  # for lack of room
     vacated: Vacated
 
@@ -46,11 +48,11 @@ class Merge(NamedTuple):
 class Memory:
     """`keyframes` is in capture order. It is replaced, never changed, so any thread may read it."""
 
-    def __init__(self, config: Config, layout: Layout) -> None:
+    def __init__(self, config: Config, layout: TokenLayout) -> None:
         self.config = config
         self.layout = layout
         self.keyframes: tuple[Keyframe, ...] = ()
-        self.place = Place()  # as of the last replay or load, for a save
+        self.place = MapAnchor()  # as of the last replay or load, for a save
         self._confirmed_ns = 0
         self._warned_of_budget = False
         self._vacated = nothing_vacated()
@@ -141,7 +143,7 @@ class Memory:
     def clear(self) -> None:
         self._store([])
         self._vacated.clear()
-        self.place = Place()
+        self.place = MapAnchor()
         self._confirmed_ns = 0
 
     def select(self, query: Query) -> Selection:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from onecanvas_ros.config import RELEASED_MODEL, ModelConfig
-from onecanvas_ros.errors import CheckpointError, ConfigError
+from onecanvas_ros.core.config import RELEASED_MODEL, ModelConfig
+from onecanvas_ros.core.errors import CheckpointError, ConfigError
+from onecanvas_ros.core.records import TokenLayout
 from onecanvas_ros.model.hub import Source, locate
-from onecanvas_ros.model.phrasebook import Phrasebook
-from onecanvas_ros.records import Layout
+from onecanvas_ros.model.question_templates import QuestionTemplates
 
 # Training options that change inference, each with the one value that is implemented.
 _ONLY_VALUE = {
@@ -45,11 +45,11 @@ class EmbeddingSpec:
 class Checkpoint:
     base: Source
     adapters: tuple[Source, ...]
-    layout: Layout
+    layout: TokenLayout
     embedding: EmbeddingSpec
     merger_path: Path | None  # replaces the weights of the vision tower's merger
     settings: dict[str, Any]  # the `data` of resolved_config.json
-    phrasebook: Phrasebook | None
+    phrasebook: QuestionTemplates | None
 
     @property
     def label(self) -> str:
@@ -65,10 +65,10 @@ def missing_package(quantization: str) -> ConfigError | None:
     return None
 
 
-def read_layout(config: ModelConfig) -> Layout:
+def read_layout(config: ModelConfig) -> TokenLayout:
     """The layout alone, which for the released model needs no download."""
     if config.name == RELEASED_MODEL and not config.adapters:
-        return Layout()
+        return TokenLayout()
     return read_checkpoint(config).layout
 
 
@@ -154,7 +154,7 @@ def read_checkpoint(config: ModelConfig, to_train: bool = False) -> Checkpoint:
             scale=float(data.get("curriculum_depth_scale", 1)),
             pinned_ratio=pinned_ratio,
         )
-        phrasebook = Phrasebook(**data["phrasebook"]) if "phrasebook" in data else None
+        phrasebook = QuestionTemplates(**data["phrasebook"]) if "phrasebook" in data else None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise CheckpointError(
             f"{settings_path} or the model's own settings are malformed ({error!r}).",
@@ -204,9 +204,9 @@ def _image_settings(folder: Path) -> dict[str, Any]:
     return settings or _read_json(_find("preprocessor_config.json", folder))
 
 
-def _layout(data: dict[str, Any], image: dict[str, Any], feature_bytes: int) -> Layout:
+def _layout(data: dict[str, Any], image: dict[str, Any], feature_bytes: int) -> TokenLayout:
     time_span = float(data.get("temporal_max_range") or 100)
-    return Layout(
+    return TokenLayout(
         cell_px=int(image["patch_size"] * image["merge_size"]),
         min_pixels=int(image.get("min_pixels") or image["size"]["shortest_edge"]),
         max_pixels=int(image.get("max_pixels") or image["size"]["longest_edge"]),

@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from onecanvas_ros.model import attention
-from onecanvas_ros.model.launching import Fused, Recordings, paced
+from onecanvas_ros.model.cuda_graphs import Compiled, CudaGraphCache, paced
 from onecanvas_ros.model.layer import Layer
-from onecanvas_ros.model.matrices import limit_cpu_kernels
+from onecanvas_ros.model.quantization import limit_cpu_kernels
 from onecanvas_ros.model.tokens import Tokens, text_tokens
 
 PASS_ROWS = 512  # the most that follow the prefix in one pass
@@ -39,9 +39,9 @@ class Decoder:
         self._like = self._text.norm.weight
         self._device = self._like.device
         self._layers = [Layer(each, self._like, quantization, keep) for each in self._text.layers]
-        self._before: Callable[..., Any] = Layer.before
-        self._after: Callable[..., Any] = Layer.after
-        self._recordings = Recordings(self._device) if self._device.type == "cuda" else None
+        self._pre_attention: Callable[..., Any] = Layer.pre_attention
+        self._post_attention: Callable[..., Any] = Layer.post_attention
+        self._recordings = CudaGraphCache(self._device) if self._device.type == "cuda" else None
         # A CPU is faster on blocks that stay in its caches; a GPU wants few, large kernels. And a
         # GPU's cache never shrinks and seldom grows, as its recordings would have to be made anew.
         self._block, self._spare = (4096, 2 * PASS_ROWS) if self._recordings else (512, 256)
@@ -53,16 +53,23 @@ class Decoder:
             self._recordings.clear()
         config = self._text.config
         shape = len(self._layers), 2, config.num_key_value_heads, 0, config.head_dim
-        self._cache = self._like.new_empty(shape)
+        self._kv_cache = self._like.new_empty(shape)
         self._owners = torch.empty(0, dtype=torch.long, device=self._device)
 
     @torch.inference_mode()
-    def tune(self, prefix: int, fuse: bool) -> None:
+    def warm_up(self, prefix: int, fuse: bool) -> None:
         """Ready a GPU for prefixes up to this long, so that no query waits for that."""
         if not self._recordings:
             return
-        if fuse and len(self._like) >= COMPILED_WIDTH and self._before is Layer.before:
-            self._before, self._after = Fused(Layer.before), Fused(Layer.after)
+        if (
+            fuse
+            and len(self._like) >= COMPILED_WIDTH
+            and self._pre_attention is Layer.pre_attention
+        ):
+            self._pre_attention, self._post_attention = (
+                Compiled(Layer.pre_attention),
+                Compiled(Layer.post_attention),
+            )
         # The longest comes first: kernels are chosen for it, and the shorter reuse its memory.
         self.prefill(text_tokens(self.network, [0] * prefix, 0), lambda: None)
         for rows in reversed(_RECORDED_ROWS):
@@ -78,16 +85,16 @@ class Decoder:
             self.release()  # every later pass reads all of it
         if self._capacity < length + self._spare // 2:
             self._reserve(length + self._spare)
-        self._cache[:, :, :, length : length + attention.GRAIN] = 0
+        self._kv_cache[:, :, :, length : length + attention.GRAIN] = 0
         blocks = [slice(first, first + self._block) for first in range(0, length, self._block)]
         blocks[-1] = slice(blocks[-1].start, length)
         hidden = [tokens.embeddings[rows].clone() for rows in blocks]
         angles = [self._angles(tokens.position_ids[:, rows]) for rows in blocks]
-        for index, (layer, cache) in enumerate(zip(self._layers, self._cache, strict=True)):
+        for index, (layer, cache) in enumerate(zip(self._layers, self._kv_cache, strict=True)):
             queries = []
             for block, rows in enumerate(blocks):
                 check()
-                query, entries = self._before(layer, hidden[block], *angles[block])
+                query, entries = self._pre_attention(layer, hidden[block], *angles[block])
                 cache[:, :, rows] = entries.permute(1, 2, 0, 3)
                 queries.append(query)
             if layer is self._layers[-1]:
@@ -96,7 +103,7 @@ class Decoder:
             for block, rows in enumerate(blocks):
                 if not self._recordings:
                     check()
-                hidden[block] = self._after(layer, hidden[block], attended[rows])
+                hidden[block] = self._post_attention(layer, hidden[block], attended[rows])
                 if index < len(tokens.deepstack):
                     hidden[block] += tokens.deepstack[index, rows]
         self._prefix = length
@@ -107,7 +114,7 @@ class Decoder:
         """Forget what followed the prefix."""
         self._end = self._prefix
         self._owners[self._end :] = _NOBODY
-        self._cache[:, :, :, self._end :] = 0  # a mask does not hide a NaN
+        self._kv_cache[:, :, :, self._end :] = 0  # a mask does not hide a NaN
 
     @property
     def following(self) -> int:
@@ -131,10 +138,13 @@ class Decoder:
         if needed <= self._capacity:
             return
         # Copies of nothing, before a prefill, so that the old cache is freed first.
-        cache, owners = self._cache[:, :, :, : self._end].clone(), self._owners[: self._end].clone()
+        cache, owners = (
+            self._kv_cache[:, :, :, : self._end].clone(),
+            self._owners[: self._end].clone(),
+        )
         self.release()
         extra = -(-(needed + self.following) // _GRAIN) * _GRAIN - self._end
-        self._cache = pad(cache, (0, 0, 0, extra))
+        self._kv_cache = pad(cache, (0, 0, 0, extra))
         self._owners = pad(owners, (0, extra), value=_NOBODY)
 
     def _angles(self, position_ids: Tensor) -> list[Tensor]:
@@ -169,11 +179,11 @@ class Decoder:
         seen = earlier & ((self._owners == _PREFIX) | (self._owners == owners[:, None]))
         bias = torch.where(seen, 0, -torch.inf).to(hidden.dtype)
         angles = self._angles(position_ids)
-        for index, (layer, cache) in enumerate(zip(self._layers, self._cache, strict=True)):
+        for index, (layer, cache) in enumerate(zip(self._layers, self._kv_cache, strict=True)):
             check()
-            query, entries = self._before(layer, hidden, *angles)
+            query, entries = self._pre_attention(layer, hidden, *angles)
             cache.index_copy_(2, slots, entries.permute(1, 2, 0, 3))
-            hidden = self._after(layer, hidden, attention.masked(query, cache, bias))
+            hidden = self._post_attention(layer, hidden, attention.masked(query, cache, bias))
             if index + 1 < len(features):
                 hidden += features[index + 1]
         return hidden

@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from onecanvas_ros.errors import CheckpointError
+from onecanvas_ros.core.errors import CheckpointError
 
 _log = logging.getLogger(__name__)
 SHIPPED = "demo", "demo-views"

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import rms_norm, silu
 from transformers.models.qwen3_vl.modeling_qwen3_vl import rotate_half
 
-from onecanvas_ros.errors import CheckpointError
-from onecanvas_ros.model.matrices import Plain, matrix
+from onecanvas_ros.core.errors import CheckpointError
+from onecanvas_ros.model.quantization import Plain, matrix
 
 
 class Layer(nn.Module):
@@ -35,10 +35,10 @@ class Layer(nn.Module):
             return made
 
         attention, mlp = stock.self_attn, stock.mlp
-        self.project = joined(attention.q_proj, attention.k_proj, attention.v_proj)
-        self.mix = joined(attention.o_proj)
-        self.expand = joined(mlp.gate_proj, mlp.up_proj)
-        self.contract = joined(mlp.down_proj)
+        self.qkv_proj = joined(attention.q_proj, attention.k_proj, attention.v_proj)
+        self.o_proj = joined(attention.o_proj)
+        self.gate_up_proj = joined(mlp.gate_proj, mlp.up_proj)
+        self.down_proj = joined(mlp.down_proj)
         self.first_gain = stock.input_layernorm.to(like).weight
         self.second_gain = stock.post_attention_layernorm.to(like).weight
         self.query_gain = attention.q_norm.to(like).weight
@@ -50,15 +50,15 @@ class Layer(nn.Module):
     def _normed(self, rows: Tensor, gain: Tensor) -> Tensor:
         return rms_norm(rows, gain.shape, gain, self._epsilon)
 
-    def before(self, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
+    def pre_attention(self, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
         """From (L, width) and (L, 1, d): the (L, heads, d) query, and (L, 2, key heads, d)."""
-        projected = self.project(self._normed(hidden, self.first_gain))
+        projected = self.qkv_proj(self._normed(hidden, self.first_gain))
         query, keys, values = projected.unflatten(1, (sum(self._heads), -1)).split(self._heads, 1)
         query, keys = self._normed(query, self.query_gain), self._normed(keys, self.key_gain)
         query, keys = (each * cos + rotate_half(each) * sin for each in (query, keys))
         return query, torch.stack([keys, values], dim=1)
 
-    def after(self, hidden: Tensor, attended: Tensor) -> Tensor:
-        hidden = hidden + self.mix(attended)
-        gate, up = self.expand(self._normed(hidden, self.second_gain)).chunk(2, dim=1)
-        return hidden + self.contract(silu(gate).mul_(up))
+    def post_attention(self, hidden: Tensor, attended: Tensor) -> Tensor:
+        hidden = hidden + self.o_proj(attended)
+        gate, up = self.gate_up_proj(self._normed(hidden, self.second_gain)).chunk(2, dim=1)
+        return hidden + self.down_proj(silu(gate).mul_(up))

@@ -13,15 +13,15 @@ from safetensors import SafetensorError
 from transformers import AutoProcessor, Qwen3VLConfig, Qwen3VLForConditionalGeneration
 from transformers.utils import logging as transformers_logging
 
-from onecanvas_ros.config import ModelConfig
-from onecanvas_ros.errors import CheckpointError, ConfigError, OutOfMemoryError
+from onecanvas_ros.core.config import ModelConfig
+from onecanvas_ros.core.errors import CheckpointError, ConfigError, OutOfMemoryError
+from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors, release_device_memory
 from onecanvas_ros.model.checkpoint import Checkpoint, EmbeddingSpec
 from onecanvas_ros.model.decoder import Decoder
 from onecanvas_ros.model.hub import Source
-from onecanvas_ros.model.matrices import BYTES_PER_WEIGHT, obstacle
-from onecanvas_ros.model.metric import MetricEmbedding
-from onecanvas_ros.model.room import check_room
-from onecanvas_ros.model.vlm import CanvasModel, plain_memory_errors, release_device_memory
+from onecanvas_ros.model.memory_check import check_room
+from onecanvas_ros.model.metric_embedding import MetricEmbedding
+from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT, unsupported_reason
 
 _log = logging.getLogger(__name__)
 _FETCH_AGAIN = "Download or copy the checkpoint again, whole."
@@ -64,16 +64,16 @@ def load_network(
     Given a `quantization`, even "none", it is for a `Decoder`: unless `whole`, its text layers stay
     mapped from their files, for that to take one at a time. So they never need room all at once.
     """
-    if error := obstacle(quantization or "none", device, dtype):
+    if error := unsupported_reason(quantization or "none", device, dtype):
         raise error
-    with reading(base.folder):
+    with load_context(base.folder):
         check_room(Qwen3VLConfig.from_pretrained(base.folder), dtype, device, quantization)
         processor = AutoProcessor.from_pretrained(base.folder, trust_remote_code=False)
     base.fetch_weights()
     form = str(dtype).split(".")[1] + f" and {quantization}" * (quantization in BYTES_PER_WEIGHT)
     _log.info("Loading %s on %s as %s", base.label, device, form)
     whole = whole or quantization is None
-    with reading(base.folder):
+    with load_context(base.folder):
         network, report = Qwen3VLForConditionalGeneration.from_pretrained(
             base.folder,
             dtype=dtype if whole else "auto",
@@ -93,7 +93,7 @@ def load_network(
 def load_model(checkpoint: Checkpoint, config: ModelConfig) -> CanvasModel:
     """Ready to answer."""
     model = load_parts(checkpoint, config, config.quantization)
-    with reading(checkpoint.base.folder):
+    with load_context(checkpoint.base.folder):
         model.decoder = Decoder(model.network, config.quantization)
     release_device_memory()
     return model
@@ -104,7 +104,7 @@ def load_parts(
 ) -> CanvasModel:
     """Without a decoder, and by default with transformers' network whole, as training takes it."""
     device, base = choose_device(config.device), checkpoint.base
-    with reading(base.folder):
+    with load_context(base.folder):
         shape = Qwen3VLConfig.from_pretrained(base.folder)
     metric = load_metric_embedding(checkpoint.embedding, shape.text_config.hidden_size)
     dtype = choose_dtype(config.dtype, device)
@@ -119,10 +119,10 @@ def load_parts(
         _log.info("Merging %s", adapter.label)
         network = _merge(network, adapter)
     if checkpoint.merger_path:
-        with reading(checkpoint.merger_path):
+        with load_context(checkpoint.merger_path):
             network.model.visual.merger.load_state_dict(_read_tensors(checkpoint.merger_path))
     network.eval().requires_grad_(False)
-    with reading(base.folder):
+    with load_context(base.folder):
         return CanvasModel(
             network, processor, metric, checkpoint.layout, checkpoint.label, checkpoint.phrasebook
         )
@@ -141,7 +141,7 @@ def _check_room_to_merge(shape: Any) -> None:
 def load_metric_embedding(spec: EmbeddingSpec, width: int) -> MetricEmbedding:
     metric = MetricEmbedding(width, spec.frequencies, spec.hidden, spec.per_channel_gate)
     if spec.path:
-        with reading(spec.path):
+        with load_context(spec.path):
             metric.restore(_read_tensors(spec.path))
             metric.gate.data *= spec.scale
     return metric.requires_grad_(False)
@@ -161,7 +161,7 @@ def _merge(network: Any, adapter: Source) -> Any:
         raise CheckpointError(
             f"{adapter.name} has no adapter_model.safetensors.", "Save the adapter as safetensors."
         )
-    with reading(adapter.folder):
+    with load_context(adapter.folder):
         adapted = PeftModel(network, PeftConfig.from_pretrained(adapter.folder))
         report = adapted.load_adapter(adapter.folder, "default", torch_device=str(network.device))
         # peft only warns of these, and would merge nothing in their place.
@@ -179,7 +179,7 @@ def refuse_misfit(source: Source, fault: str, keys: Any) -> None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def load_context(path: Path) -> Iterator[None]:
     """Name the file behind a loader's error, and keep the loaders' own chatter out of the log."""
     transformers_logging.disable_progress_bar()
     try:

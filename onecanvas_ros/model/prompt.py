@@ -6,15 +6,15 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from onecanvas_ros.canvas import Placement
-from onecanvas_ros.errors import InvalidQueryError
-from onecanvas_ros.model.phrasebook import Phrasebook
-from onecanvas_ros.records import MARK
+from onecanvas_ros.core.errors import InvalidQueryError
+from onecanvas_ros.core.records import MARK
+from onecanvas_ros.memory.canvas.placement import Placement
+from onecanvas_ros.model.question_templates import QuestionTemplates
 
 
 class Prompt:
     def __init__(
-        self, tokenizer: Any, stop_ids: Iterable[int], phrasebook: Phrasebook | None = None
+        self, tokenizer: Any, stop_ids: Iterable[int], phrasebook: QuestionTemplates | None = None
     ) -> None:
         self.phrasebook = phrasebook
         self.example = phrasebook.example if phrasebook else "What is ahead?"
@@ -37,7 +37,7 @@ class Prompt:
     def after_canvas(self, question: str, marked: bool) -> list[int]:
         """The rest of the prompt. If `marked`, each `MARK` becomes an image token."""
         if self.phrasebook:
-            question = self.phrasebook.spell(question)
+            question = self.phrasebook.normalize(question)
         first, *others = question.split(MARK) if marked else [question]
         ids = [self._vision_end, *self._encode(first)]
         for text in others:

@@ -15,19 +15,19 @@ from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from onecanvas_ros import limits, records
 from onecanvas_ros.action import Ask
-from onecanvas_ros.errors import (
+from onecanvas_ros.core import limits, records
+from onecanvas_ros.core.errors import (
     Code,
     ConfigError,
     InvalidQueryError,
     NotActiveError,
     OneCanvasError,
 )
-from onecanvas_ros.locating.names import read_names
-from onecanvas_ros.locating.pointing import pointing
 from onecanvas_ros.msg import LocatedObject, Query
-from onecanvas_ros.ros.markers import to_point
+from onecanvas_ros.objects.label_parser import read_names
+from onecanvas_ros.objects.marks import pointing
+from onecanvas_ros.ros.rviz_messages import to_point
 from onecanvas_ros.srv import Locate
 
 _SETTLE_S = 0.3  # the node's side of each match may complete a little later

@@ -9,12 +9,18 @@ import numpy as np
 from rclpy.duration import Duration
 
 import onecanvas_ros.msg as msg
-from onecanvas_ros import limits
-from onecanvas_ros.errors import InvalidQueryError, OneCanvasError
-from onecanvas_ros.geometry import body_heading, is_valid_pose, level_pose, pose_matrix, transform
-from onecanvas_ros.records import Answer, Origin, Query
-from onecanvas_ros.sensors.ingest import Ingest
-from onecanvas_ros.sensors.messages import frame_name, nanoseconds
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import InvalidQueryError, OneCanvasError
+from onecanvas_ros.core.geometry import (
+    body_heading,
+    is_valid_pose,
+    level_pose,
+    pose_matrix,
+    transform,
+)
+from onecanvas_ros.core.records import Answer, Origin, Query
+from onecanvas_ros.ingest.messages import frame_name, nanoseconds
+from onecanvas_ros.ingest.pipeline import Ingest
 
 
 def seconds(duration: Any, name: str) -> float:

@@ -10,10 +10,10 @@ import psutil
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from onecanvas_ros.errors import Code, OneCanvasError
-from onecanvas_ros.ros.inputs import Inputs
-from onecanvas_ros.sensors.health import camera_figures, camera_problem
-from onecanvas_ros.sensors.ingest import Ingest
+from onecanvas_ros.core.errors import Code, OneCanvasError
+from onecanvas_ros.ingest.camera.health import camera_figures, camera_problem
+from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.ros.subscriptions import Inputs
 
 _PERIOD_S = 1.0
 

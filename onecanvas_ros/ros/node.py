@@ -12,21 +12,21 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
-from onecanvas_ros.config.sources import NODE_NAME
-from onecanvas_ros.errors import NotActiveError, OneCanvasError
-from onecanvas_ros.resting import Rest
+from onecanvas_ros.core.config.loader import NODE_NAME
+from onecanvas_ros.core.errors import NotActiveError, OneCanvasError
+from onecanvas_ros.inference.idle_prefill import IdleDetector
+from onecanvas_ros.inference.worker import Worker, as_user_error
+from onecanvas_ros.ingest.autosave import Saver
+from onecanvas_ros.ingest.depth_queue import BackgroundEstimation
+from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.ros.diagnostics import Diagnostics
-from onecanvas_ros.ros.display import Display
-from onecanvas_ros.ros.inputs import Inputs, tick_steadily, with_remaps
-from onecanvas_ros.ros.locating import Locating
 from onecanvas_ros.ros.parameters import Parameters
-from onecanvas_ros.ros.queries import Queries
-from onecanvas_ros.ros.storage import Storage
-from onecanvas_ros.ros.viewing import Viewing
-from onecanvas_ros.saving import Saver
-from onecanvas_ros.sensors.estimation import BackgroundEstimation
-from onecanvas_ros.sensors.ingest import Ingest
-from onecanvas_ros.worker import Worker, as_user_error
+from onecanvas_ros.ros.rviz import Display
+from onecanvas_ros.ros.services.locate import Locating
+from onecanvas_ros.ros.services.query import Queries
+from onecanvas_ros.ros.services.save_load import Storage
+from onecanvas_ros.ros.services.views import Viewing
+from onecanvas_ros.ros.subscriptions import Inputs, tick_steadily, with_remaps
 
 _log = logging.getLogger(__name__)
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -37,7 +37,7 @@ class _Loaded(NamedTuple):
     worker: Worker
     saver: Saver
     estimation: BackgroundEstimation
-    rest: Rest
+    rest: IdleDetector
 
 
 class OneCanvasNode(LifecycleNode):
@@ -85,7 +85,7 @@ class OneCanvasNode(LifecycleNode):
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         self.loading, self.failure = True, None
         try:
-            from onecanvas_ros.engine import Engine  # PyTorch takes seconds to import
+            from onecanvas_ros.inference.engine import Engine  # PyTorch takes seconds to import
 
             engine = Engine.from_config(with_remaps(self._settings.read(), self))
             engine.warm_up()
@@ -93,7 +93,11 @@ class OneCanvasNode(LifecycleNode):
             estimation = BackgroundEstimation(engine.config)
             ingest = Ingest(engine.memory, estimation)
             self._loaded = _Loaded(
-                Inputs(self, ingest), Worker(engine), Saver(ingest), estimation, Rest(ingest)
+                Inputs(self, ingest),
+                Worker(engine),
+                Saver(ingest),
+                estimation,
+                IdleDetector(ingest),
             )
         except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
             self.failure = as_user_error(error).with_traceback(None)
@@ -125,7 +129,7 @@ class OneCanvasNode(LifecycleNode):
             self.locating.release()
             self._display.release()
             self._loaded = None
-            from onecanvas_ros.model.vlm import release_device_memory
+            from onecanvas_ros.model.canvas_model import release_device_memory
 
             gc.collect()
             release_device_memory()

@@ -7,11 +7,11 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from onecanvas_ros.config import Config
-from onecanvas_ros.config.reference import describe
-from onecanvas_ros.config.schema import fields
-from onecanvas_ros.config.sources import is_ros_own
-from onecanvas_ros.errors import ConfigError
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.config.loader import is_ros_own
+from onecanvas_ros.core.config.reference import describe
+from onecanvas_ros.core.config.schema import fields
+from onecanvas_ros.core.errors import ConfigError
 
 
 def as_parameters(settings: Mapping[str, Any]) -> list[Parameter]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from onecanvas_ros.geometry import body_heading, invert, level_pose, pose_matrix
-from onecanvas_ros.recording.writing import camera_info, compressed, pack, transforms
-from onecanvas_ros.sensors.messages import CAMERA_INFO, COMPRESSED_IMAGE, TF, Packet
-from onecanvas_ros.sim.mount import BASE_FROM_CAMERA, OPTICAL, lens
-from onecanvas_ros.sim.rendering import Renderer
+from onecanvas_ros.core.geometry import body_heading, invert, level_pose, pose_matrix
+from onecanvas_ros.ingest.bag.writer import camera_info, compressed, pack, transforms
+from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, TF, Packet
+from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, OPTICAL, lens
+from onecanvas_ros.sim.renderer import Renderer
 from onecanvas_ros.sim.route import Circle, Route
 from onecanvas_ros.sim.stacks import place_stack
 from onecanvas_ros.sim.world import World, make_world

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onecanvas_ros.geometry import level_matrix, transform
+from onecanvas_ros.core.geometry import level_matrix, transform
 from onecanvas_ros.sim.world import Box, World, make_world, tint
 from onecanvas_ros.views.text import cubes_of
 

@@ -12,20 +12,20 @@ from accelerate import PartialState
 from torch import Tensor
 from tqdm import tqdm
 
-from onecanvas_ros.canvas import place
-from onecanvas_ros.config import Config
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import DatasetError
+from onecanvas_ros.core.records import Keyframe, TokenLayout
 from onecanvas_ros.datasets.curriculum import ORIGIN, Host, draw_sample
-from onecanvas_ros.errors import DatasetError
 from onecanvas_ros.evaluation.metrics import score_answer
+from onecanvas_ros.memory.canvas.placement import place
 from onecanvas_ros.memory.keyframes import make_keyframe
-from onecanvas_ros.model.vlm import CanvasModel
-from onecanvas_ros.records import Keyframe, Layout
+from onecanvas_ros.model.canvas_model import CanvasModel
 from onecanvas_ros.training import scenes
+from onecanvas_ros.training.config import CanvasTrainConfig
 from onecanvas_ros.training.data import Data
-from onecanvas_ros.training.features import as_host, read_tensors, write_tensors
-from onecanvas_ros.training.lessons import training_drive
+from onecanvas_ros.training.feature_cache import as_host, read_tensors, write_tensors
 from onecanvas_ros.training.packing import Exchange, Pack
-from onecanvas_ros.training.recipe import Recipe
+from onecanvas_ros.training.sim_questions import training_drive
 from onecanvas_ros.training.validation import box_f1
 
 _log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Curriculum:
 
     hosts: Sequence[Host]
     pool: Tensor
-    layout: Layout
+    layout: TokenLayout
     seed: int
 
     def draw(self, index: int, to_validate: bool = False) -> Pack:
@@ -62,7 +62,7 @@ def score(prediction: str, exchange: Exchange) -> float:
 
 
 def prepare(
-    data: Data, model: CanvasModel, config: Config, recipe: Recipe, path: Path
+    data: Data, model: CanvasModel, config: Config, recipe: CanvasTrainConfig, path: Path
 ) -> Curriculum:
     """One process gathers the pool and the hosts into a file, from which all then read them."""
     with PartialState().main_process_first():
@@ -77,7 +77,9 @@ def prepare(
     return Curriculum(hosts, stored["pool"], model.layout, recipe.seed)
 
 
-def _gather(data: Data, model: CanvasModel, config: Config, recipe: Recipe) -> dict[str, Tensor]:
+def _gather(
+    data: Data, model: CanvasModel, config: Config, recipe: CanvasTrainConfig
+) -> dict[str, Tensor]:
     rng = np.random.default_rng(recipe.seed)
     stored: dict[str, Tensor] = {}
     encoded, patches, count = [], 0, 0
@@ -103,7 +105,7 @@ def _gather(data: Data, model: CanvasModel, config: Config, recipe: Recipe) -> d
 
 
 def _scenes(
-    data: Data, config: Config, layout: Layout, most: int, rng: np.random.Generator
+    data: Data, config: Config, layout: TokenLayout, most: int, rng: np.random.Generator
 ) -> Iterator[Sequence[Keyframe]]:
     length, scans = config.memory.max_frames, data.scans
     for bag, _ in data.bags:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from onecanvas_ros.core.errors import DatasetError
 from onecanvas_ros.datasets.benchmarks import SceneQuestion, read_sqa3d
-from onecanvas_ros.datasets.conversations import find_files, read_conversations
 from onecanvas_ros.datasets.questions import Question, read_questions
 from onecanvas_ros.datasets.scannetpp import BROKEN_TRACKS
 from onecanvas_ros.datasets.scenes import check_scene
-from onecanvas_ros.errors import DatasetError
-from onecanvas_ros.sources import source_files
+from onecanvas_ros.datasets.vlm3r_vica import find_files, read_conversations
+from onecanvas_ros.ingest.sources import source_files
 
 _log = logging.getLogger(__name__)
 

@@ -13,18 +13,18 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
-from onecanvas_ros.config import Config
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import DatasetError, OneCanvasError
+from onecanvas_ros.core.records import Keyframe, Origin, Query, Selection, TokenLayout
 from onecanvas_ros.datasets.benchmarks import scene_origin
-from onecanvas_ros.datasets.curriculum.hosts import augmented_origin
+from onecanvas_ros.datasets.curriculum.host_scenes import augmented_origin
 from onecanvas_ros.datasets.moments import walk
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.errors import DatasetError, OneCanvasError
 from onecanvas_ros.memory import Memory
-from onecanvas_ros.records import Keyframe, Layout, Origin, Query, Selection
 from onecanvas_ros.sim.drive import Drive
-from onecanvas_ros.training import lessons, scenes
+from onecanvas_ros.training import scenes, sim_questions
 from onecanvas_ros.training.data import Data
-from onecanvas_ros.training.features import FeatureCache, View
+from onecanvas_ros.training.feature_cache import FeatureCache, View
 from onecanvas_ros.training.packing import Exchange
 
 _log = logging.getLogger(__name__)
@@ -76,11 +76,11 @@ class Simulated:
         return 30
 
     def ask(self, count: int, rng: np.random.Generator) -> tuple[Origin, Sequence[Exchange]]:
-        return lessons.lesson(self.drive, self.at_s, count, rng)
+        return sim_questions.lesson(self.drive, self.at_s, count, rng)
 
 
 def read_episodes(
-    data: Data, cache: FeatureCache, config: Config, layout: Layout
+    data: Data, cache: FeatureCache, config: Config, layout: TokenLayout
 ) -> dict[str, list[Episode]]:
     """By source. The processes share the encoding, and each ends up with every episode."""
     jobs: dict[str, list[Callable[[], list[Episode]]]] = {
@@ -104,7 +104,7 @@ def _share(count: int, what: str) -> Iterator[int]:
 
 
 def _of_scans(
-    data: Data, cache: FeatureCache, config: Config, layout: Layout
+    data: Data, cache: FeatureCache, config: Config, layout: TokenLayout
 ) -> Iterator[tuple[str, list[Episode]]]:
     if not data.root:
         return
@@ -144,7 +144,11 @@ def _of_scans(
 
 
 def _of_bag(
-    bag: Path, questions: Sequence[Question], cache: FeatureCache, config: Config, layout: Layout
+    bag: Path,
+    questions: Sequence[Question],
+    cache: FeatureCache,
+    config: Config,
+    layout: TokenLayout,
 ) -> list[Episode]:
     groups: dict[tuple[tuple[View, ...], Origin | None], list[Question]] = defaultdict(list)
     viewer = _Viewer(cache)
@@ -159,19 +163,25 @@ def _of_bag(
     return [Written(str(bag), *key, own) for key, own in groups.items()]
 
 
-def _of_drive(number: int, cache: FeatureCache, config: Config, layout: Layout) -> list[Episode]:
-    drive, memory, viewer = lessons.training_drive(number), Memory(config, layout), _Viewer(cache)
+def _of_drive(
+    number: int, cache: FeatureCache, config: Config, layout: TokenLayout
+) -> list[Episode]:
+    drive, memory, viewer = (
+        sim_questions.training_drive(number),
+        Memory(config, layout),
+        _Viewer(cache),
+    )
     interval_s = max(config.memory.min_interval_s, 0.1)
     stored = {}
     for at_s, frame in scenes.drive_frames(drive, interval_s):
         memory.observe(frame)
         stored[at_s] = memory.keyframes
     episodes: list[Episode] = []
-    moments_s = lessons.moments_s(drive, np.array(list(stored)))
+    moments_s = sim_questions.moments_s(drive, np.array(list(stored)))
     for at_s in np.random.default_rng(number).permutation(moments_s)[:_MOMENTS_A_DRIVE].tolist():
         then = Memory(config, layout)
         then.restore(stored[at_s])
-        shown = then.select(Query("?", lessons.origin_at(drive.route.pose(at_s))))
+        shown = then.select(Query("?", sim_questions.origin_at(drive.route.pose(at_s))))
         episodes.append(Simulated(f"drive {number}", viewer.views(shown.keyframes), drive, at_s))
     drive.drop_renderer()
     return episodes

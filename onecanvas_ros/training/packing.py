@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onecanvas_ros.canvas import Placement
+from onecanvas_ros.memory.canvas.placement import Placement
 from onecanvas_ros.model.prompt import Prompt
 
 

@@ -6,13 +6,13 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from onecanvas_ros.config import ModelConfig
-from onecanvas_ros.config.sources import flatten
-from onecanvas_ros.errors import RunError
-from onecanvas_ros.files import locked, replacing, writing
+from onecanvas_ros.core.atomic_io import locked, replacing, writing
+from onecanvas_ros.core.config import ModelConfig
+from onecanvas_ros.core.config.loader import flatten
+from onecanvas_ros.core.errors import RunError
 from onecanvas_ros.model.checkpoint import read_views_checkpoint
 from onecanvas_ros.model.hub import Source
-from onecanvas_ros.training.recipe import INCIDENTAL
+from onecanvas_ros.training.config import INCIDENTAL
 
 FORMAT = 1
 RECORD = "training.json"

@@ -5,26 +5,26 @@ from pathlib import Path
 
 import numpy as np
 
-from onecanvas_ros.config import Config
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import OneCanvasError
+from onecanvas_ros.core.records import Frame, Keyframe, TokenLayout
 from onecanvas_ros.datasets.moments import walk
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.datasets.scenes import read_scene
-from onecanvas_ros.errors import OneCanvasError
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import make_keyframe
-from onecanvas_ros.records import Frame, Keyframe, Layout
+from onecanvas_ros.sim.camera import lens
 from onecanvas_ros.sim.drive import HEIGHT, WIDTH, Drive
-from onecanvas_ros.sim.mount import lens
 
 
 def scan_keyframes(
-    root: Path, dataset: str, scene: str, config: Config, layout: Layout
+    root: Path, dataset: str, scene: str, config: Config, layout: TokenLayout
 ) -> list[Keyframe]:
     frames = read_scene(root, dataset, scene, config.memory.max_frames, config.model.image_size)
     return [make_keyframe(each, layout, config.model.pixel_budget) for each in frames]
 
 
-def bag_keyframes(bag: Path, config: Config, layout: Layout) -> tuple[Keyframe, ...]:
+def bag_keyframes(bag: Path, config: Config, layout: TokenLayout) -> tuple[Keyframe, ...]:
     """All that is remembered at its end."""
     memory = Memory(config, layout)
     for _, shown in walk(bag, [Question(id="", text="?", answers=())], memory):

@@ -16,19 +16,19 @@ from accelerate import PartialState
 from peft import LoraConfig, get_peft_model
 from torch import Tensor
 
-from onecanvas_ros.config import Config
-from onecanvas_ros.errors import DatasetError, InvalidQueryError
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import DatasetError, InvalidQueryError
+from onecanvas_ros.model.canvas_model import CanvasModel, release_device_memory
 from onecanvas_ros.model.checkpoint import Checkpoint, read_checkpoint
 from onecanvas_ros.model.loading import choose_device, choose_dtype, load_parts
-from onecanvas_ros.model.vlm import CanvasModel, release_device_memory
-from onecanvas_ros.training import curriculum, episodes, exporting, loop, runs
+from onecanvas_ros.training import curriculum, episodes, export, runs, trainer
+from onecanvas_ros.training.config import CanvasTrainConfig
 from onecanvas_ros.training.data import Data
-from onecanvas_ros.training.features import FeatureCache
-from onecanvas_ros.training.handoff import hand_off
-from onecanvas_ros.training.mixing import Mix, hold_out
+from onecanvas_ros.training.feature_cache import FeatureCache
+from onecanvas_ros.training.gate_calibration import hand_off
+from onecanvas_ros.training.mixture import Mix, hold_out
 from onecanvas_ros.training.packing import Exchange, Pack, collate
-from onecanvas_ros.training.recipe import Recipe
-from onecanvas_ros.training.student import Student
+from onecanvas_ros.training.train_model import TrainModel
 from onecanvas_ros.training.validation import score_exchange, validate
 
 _log = logging.getLogger(__name__)
@@ -39,25 +39,29 @@ _PROJECTIONS = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "d
 class _Run:
     folder: Path
     record: dict[str, Any]
-    recipe: Recipe
+    recipe: CanvasTrainConfig
     start: Checkpoint
     model: CanvasModel
 
 
-def train_curriculum(data: Data, config: Config, recipe: Recipe, folder: Path) -> dict[str, Any]:
+def train_curriculum(
+    data: Data, config: Config, recipe: CanvasTrainConfig, folder: Path
+) -> dict[str, Any]:
     """Stage 1. Returns the stage's entry in the lineage, which has its validation scores."""
     with _started("curriculum", data, config, recipe, folder) as run:
         if run:
             run.model.prompt.phrasebook = None  # the curriculum has phrasings of its own
             path = folder / runs.POOL
             lessons = curriculum.prepare(data, run.model, config, recipe, path)
-            fresh = loop.Samples(partial(lessons.draw, to_validate=True), recipe.validation_samples)
+            fresh = trainer.Samples(
+                partial(lessons.draw, to_validate=True), recipe.validation_samples
+            )
             _train(run, lessons.draw, fresh, curriculum.score, lessons.pool)
-    return exporting.read_lineage(folder / runs.ADAPTER)[-1]
+    return export.read_lineage(folder / runs.ADAPTER)[-1]
 
 
 def train_adapt(
-    data: Data, config: Config, recipe: Recipe, folder: Path, cache: Path | None = None
+    data: Data, config: Config, recipe: CanvasTrainConfig, folder: Path, cache: Path | None = None
 ) -> dict[str, Any]:
     """Stage 2, likewise. It keeps the step that scores best on the held-out scenes."""
     with _started("adapt", data, config, recipe, folder) as run:
@@ -70,17 +74,17 @@ def train_adapt(
             weights |= dict.fromkeys((episodes.OWN, episodes.SIMULATED), recipe.own_weight)
             taught, held = hold_out(found, recipe.held_out_share)
             draw = Mix(taught, weights, recipe.pack, layout, recipe.seed).draw
-            tested = loop.Samples(draw, 0)
+            tested = trainer.Samples(draw, 0)
             if held:
                 count = math.ceil(recipe.validation_samples / recipe.pack)
-                tested = loop.Samples(Mix(held, weights, recipe.pack, layout, 0).draw, count)
+                tested = trainer.Samples(Mix(held, weights, recipe.pack, layout, 0).draw, count)
             elif recipe.held_out_share:
                 _log.warning("Too few scenes to hold one out; score the result on another drive.")
             real = torch.cat([draw(at).features[:1] for at in range(8)], dim=1)
             if (ratio := run.start.embedding.pinned_ratio) and not model.metric.handoff:
                 hand_off(model.metric, ratio, real)
             _train(run, draw, tested, score_exchange, real, keep_best=True)
-    return exporting.read_lineage(folder / runs.ADAPTER)[-1]
+    return export.read_lineage(folder / runs.ADAPTER)[-1]
 
 
 def _check_wording(data: Data, model: CanvasModel) -> None:
@@ -96,12 +100,12 @@ def _check_wording(data: Data, model: CanvasModel) -> None:
 
 @contextmanager
 def _started(
-    stage: str, data: Data, config: Config, recipe: Recipe, folder: Path
+    stage: str, data: Data, config: Config, recipe: CanvasTrainConfig, folder: Path
 ) -> Iterator[_Run | None]:
     """None for a run that has finished already."""
     settings = runs.resolve_start(config.model)
-    device, state = loop.join(choose_device(settings.device)), PartialState()
-    loop.check_batch(recipe, state.num_processes)
+    device, state = trainer.join(choose_device(settings.device)), PartialState()
+    trainer.check_batch(recipe, state.num_processes)
     dtype = str(choose_dtype(settings.dtype, device)).removeprefix("torch.")
     settings = settings.model_copy(update={"device": str(device)})
     start = read_checkpoint(settings, to_train=True)
@@ -121,18 +125,18 @@ def _started(
             yield None
             return
         torch.manual_seed(recipe.seed)
-        with loop.explaining_memory():
+        with trainer.explaining_memory():
             yield _Run(folder, record, recipe, start, load_parts(start, settings))
         state.wait_for_everyone()
 
 
-def as_student(model: CanvasModel, recipe: Recipe) -> Any:
+def as_student(model: CanvasModel, recipe: CanvasTrainConfig) -> Any:
     """With a fresh adapter. The model itself can then no longer encode or answer."""
     model.network.model.visual = None  # its features are on disk
     gc.collect()
     release_device_memory()
     if recipe.recompute:
-        enable = getattr(model.network.model.language_model, f"{loop.RECOMPUTE}_enable")
+        enable = getattr(model.network.model.language_model, f"{trainer.RECOMPUTE}_enable")
         enable({"use_reentrant": False})
     lora = LoraConfig(
         r=recipe.rank,
@@ -142,20 +146,20 @@ def as_student(model: CanvasModel, recipe: Recipe) -> Any:
         modules_to_save=["metric"],
     )
     torch.manual_seed(recipe.seed)
-    return get_peft_model(Student(model, recipe.pinned_ratio), lora)
+    return get_peft_model(TrainModel(model, recipe.pinned_ratio), lora)
 
 
 def _train(
     run: _Run,
     draw: Callable[[int], Pack],
-    tested: Sequence[Pack] | loop.Samples,
+    tested: Sequence[Pack] | trainer.Samples,
     score: Callable[[str, Exchange], float],
     real_features: Tensor,
     keep_best: bool = False,
 ) -> None:
     model, recipe, prompt = run.model, run.recipe, run.model.prompt
     metric = copy.deepcopy(model.metric)
-    outcome = loop.fit(
+    outcome = trainer.fit(
         as_student(model, recipe),
         recipe,
         draw,
@@ -166,7 +170,7 @@ def _train(
         keep_best=keep_best,
     )
     if PartialState().is_main_process:
-        exporting.restore_metric(metric, outcome.checkpoint)
+        export.restore_metric(metric, outcome.checkpoint)
         if recipe.pinned_ratio:
             hand_off(metric, recipe.pinned_ratio, real_features)
         stage = {
@@ -178,6 +182,6 @@ def _train(
             "step": outcome.step,
             "validation": outcome.scores,
         }
-        exporting.write_adapter(
+        export.write_adapter(
             outcome.checkpoint, metric, run.start, stage, run.folder / runs.ADAPTER
         )

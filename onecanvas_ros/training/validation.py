@@ -13,8 +13,8 @@ from scipy.optimize import linear_sum_assignment
 
 from onecanvas_ros.evaluation.metrics import score_answer
 from onecanvas_ros.model.prompt import Prompt
-from onecanvas_ros.training.loop import Samples
 from onecanvas_ros.training.packing import Exchange, Pack, collate
+from onecanvas_ros.training.trainer import Samples
 
 _BOX_IOU = 0.25
 

@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from onecanvas_ros.views.scans import FACING, Cloud
+from onecanvas_ros.views.occupancy import FACING, Cloud
 from onecanvas_ros.views.seams import Seams
 
 SMALLEST_BOX_M, LARGEST_BOX_M = 0.1, 2.0

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onecanvas_ros.errors import InvalidQueryError, NoFramesError
-from onecanvas_ros.records import Keyframe, Origin
-from onecanvas_ros.views import finding
-from onecanvas_ros.views.counting import Stack, count_stack
+from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError
+from onecanvas_ros.core.records import Keyframe, Origin
+from onecanvas_ros.views import scene_layout
 from onecanvas_ros.views.lattice import GIVE_SIZE, LARGEST_BOX_M, SMALLEST_BOX_M, NotAStackError
+from onecanvas_ros.views.occupancy import RANGE_M, Scan, showing, surfaces
 from onecanvas_ros.views.projection import View, project
 from onecanvas_ros.views.region import Region
-from onecanvas_ros.views.scans import RANGE_M, Scan, showing, surfaces
+from onecanvas_ros.views.stack_count import Stack, count_stack
 
 _SURVEY_SCANS, _VIEW_SCANS, _CANDIDATES = 96, 48, 3
 
@@ -78,14 +78,14 @@ def measure_views(
             f"No surface is remembered within {RANGE_M:g} m of the origin.",
             "Give a region, or bring the robot nearer.",
         )
-    floor_m = finding.floor_height(cloud) if cloud else None
+    floor_m = scene_layout.floor_height(cloud) if cloud else None
     base_z_m = -math.inf if floor_m is None else floor_m + around.centre_m[2]
 
     stack, note = None, "Nothing stands free of the walls."
     if region:
         searches, base_z_m = [region], max(base_z_m, region.centre_m[2] - region.half_m[2])
     elif cloud and floor_m is not None:
-        searches = finding.free_standing(cloud, around, floor_m)[:_CANDIDATES]
+        searches = scene_layout.free_standing(cloud, around, floor_m)[:_CANDIDATES]
     else:
         searches, note = [], "The floor was not seen."
     reasons, measured = [], [each for each in scans if not each.keyframe.estimated]
@@ -102,7 +102,7 @@ def measure_views(
         shown, note = region.facing(origin), reasons[0]
     else:
         assert cloud
-        shown = finding.surroundings(cloud, around, floor_m).facing(origin)
+        shown = scene_layout.surroundings(cloud, around, floor_m).facing(origin)
         note = f"The nearest free-standing thing was not counted. {reasons[0]}" if reasons else note
         note += " To count a stack elsewhere, give a region round it."
     used = showing(scans, shown, _VIEW_SCANS)

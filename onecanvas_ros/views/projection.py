@@ -7,8 +7,8 @@ from enum import IntEnum
 import numpy as np
 from scipy import ndimage
 
+from onecanvas_ros.views.occupancy import Scan, surfaces
 from onecanvas_ros.views.region import Region
-from onecanvas_ros.views.scans import Scan, surfaces
 
 _VOXELS, _SIDE, _FINEST_M = 160_000, 160, 0.015
 

@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from onecanvas_ros import limits
-from onecanvas_ros.errors import InvalidQueryError
-from onecanvas_ros.geometry import level_matrix, transform
-from onecanvas_ros.records import Origin
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import InvalidQueryError
+from onecanvas_ros.core.geometry import level_matrix, transform
+from onecanvas_ros.core.records import Origin
 
 SMALLEST_M, LARGEST_M = 0.05, 100.0
 

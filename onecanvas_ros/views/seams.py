@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from onecanvas_ros.views.scans import FACING, Cloud
+from onecanvas_ros.views.occupancy import FACING, Cloud
 
 _BIN_M = 0.01
 _CLEAR, _FAINT = 0.55, 0.25  # shares of a line along which the colour changes

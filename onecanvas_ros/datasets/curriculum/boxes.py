@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 from scipy.spatial.transform import Rotation
 
-from onecanvas_ros.datasets.curriculum.hosts import Setting
+from onecanvas_ros.datasets.curriculum.host_scenes import Setting
 
 _CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
 _ON_A_RAY_SHARE = 0.1

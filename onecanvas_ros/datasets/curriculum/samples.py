@@ -8,11 +8,17 @@ from itertools import combinations
 
 import numpy as np
 
-from onecanvas_ros.datasets.curriculum import counting, directions, measuring, observing, routes
+from onecanvas_ros.core.records import MARK, Origin
+from onecanvas_ros.datasets.curriculum import (
+    count_tasks,
+    direction_tasks,
+    metric_tasks,
+    route_tasks,
+    visibility_tasks,
+)
 from onecanvas_ros.datasets.curriculum.boxes import Boxes, nearest_points, random_boxes, settle
-from onecanvas_ros.datasets.curriculum.hosts import Host, Setting, procedural_room
+from onecanvas_ros.datasets.curriculum.host_scenes import Host, Setting, procedural_room
 from onecanvas_ros.datasets.curriculum.problem import Problem
-from onecanvas_ros.records import MARK, Origin
 
 ORIGIN = Origin.at((0, 0, 0), math.pi / 2)
 _TRIES_ON_GIVEN_HOSTS = 30
@@ -24,29 +30,29 @@ _NEAREST_M = 0.1
 Task = Callable[[Setting, np.random.Generator, float], Problem | None]
 FAMILIES: dict[str, dict[str, Task]] = {
     "metric": {
-        "distance": measuring.distance,
-        "nearest": measuring.nearest,
-        "floor": measuring.floor,
+        "distance": metric_tasks.distance,
+        "nearest": metric_tasks.nearest,
+        "floor": metric_tasks.floor,
     },
     "direction": {
-        "direction_easy": partial(directions.direction, directions.EASY),
-        "direction_medium": partial(directions.direction, directions.MEDIUM),
-        "direction_hard": partial(directions.direction, directions.HARD),
-        "direction_four_way": partial(directions.direction, directions.FOUR_WAY),
-        "camera_easy": partial(directions.from_camera, directions.CAMERA_EASY),
-        "camera_medium": partial(directions.from_camera, directions.CAMERA_MEDIUM),
-        "camera_hard": partial(directions.from_camera, directions.HARD),
-        "clock": directions.clock,
+        "direction_easy": partial(direction_tasks.direction, direction_tasks.EASY),
+        "direction_medium": partial(direction_tasks.direction, direction_tasks.MEDIUM),
+        "direction_hard": partial(direction_tasks.direction, direction_tasks.HARD),
+        "direction_four_way": partial(direction_tasks.direction, direction_tasks.FOUR_WAY),
+        "camera_easy": partial(direction_tasks.from_camera, direction_tasks.CAMERA_EASY),
+        "camera_medium": partial(direction_tasks.from_camera, direction_tasks.CAMERA_MEDIUM),
+        "camera_hard": partial(direction_tasks.from_camera, direction_tasks.HARD),
+        "clock": direction_tasks.clock,
     },
-    "route": {f"route_{turns}": partial(routes.route, turns) for turns in range(1, 5)},
-    "observability": {"order": observing.order, "sight": observing.sight},
+    "route": {f"route_{turns}": partial(route_tasks.route, turns) for turns in range(1, 5)},
+    "observability": {"order": visibility_tasks.order, "sight": visibility_tasks.sight},
     "counting": {
-        "count": partial(counting.count, counting.COUNT),
-        "parity": partial(counting.count, counting.PARITY),
-        "thirds": partial(counting.count, counting.THIRDS),
-        "side": counting.side,
+        "count": partial(count_tasks.count, count_tasks.COUNT),
+        "parity": partial(count_tasks.count, count_tasks.PARITY),
+        "thirds": partial(count_tasks.count, count_tasks.THIRDS),
+        "side": count_tasks.side,
     },
-    "readout": {"readout": measuring.readout},
+    "readout": {"readout": metric_tasks.readout},
 }
 _TASKS = {name: task for family in FAMILIES.values() for name, task in family.items()}
 

@@ -1,19 +1,16 @@
 """OrthoMind-3D, the data of 3ViewSense (github.com/Jasaxion/3ViewSense), generated afresh."""
 
 from onecanvas_ros.datasets.orthomind.folders import (
+    DatasetSpec,
     Entry,
-    Request,
     generate_folder,
     read_folder,
     write_folder,
 )
-from onecanvas_ros.datasets.orthomind.rewards import (
-    slack_reward,
-    strict_reward,
-)
+from onecanvas_ros.datasets.orthomind.rewards import slack_reward, strict_reward
 from onecanvas_ros.datasets.orthomind.samples import SIZE, draw_sample
 from onecanvas_ros.datasets.orthomind.tasks import SPLITS, TASKS, VIEWS_REQUEST, Sample
-from onecanvas_ros.views.response import BOX_SUFFIX, Response, last_box, split_response
+from onecanvas_ros.views.response_parser import BOX_SUFFIX, Response, last_box, split_response
 
 __all__ = [
     "BOX_SUFFIX",
@@ -21,8 +18,8 @@ __all__ = [
     "SPLITS",
     "TASKS",
     "VIEWS_REQUEST",
+    "DatasetSpec",
     "Entry",
-    "Request",
     "Response",
     "Sample",
     "draw_sample",

@@ -4,8 +4,8 @@ import numpy as np
 
 from onecanvas_ros.datasets.orthomind.cameras import photograph
 from onecanvas_ros.datasets.orthomind.tasks import Problem
-from onecanvas_ros.sim.rendering import box_triangles
-from onecanvas_ros.views.sketching import BACKGROUND, EDGE, PLAIN, frame_stack
+from onecanvas_ros.sim.renderer import box_triangles
+from onecanvas_ros.views.render_stack import BACKGROUND, EDGE, PLAIN, frame_stack
 from onecanvas_ros.views.text import columns, cubes_of, stack_text
 
 COLOURS = {

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from onecanvas_ros.geometry import Pinhole, invert, transform
-from onecanvas_ros.sim.mount import pixel_rays
-from onecanvas_ros.sim.rendering import Mesh
+from onecanvas_ros.core.geometry import Pinhole, invert, transform
+from onecanvas_ros.sim.camera import pixel_rays
+from onecanvas_ros.sim.renderer import Mesh
 
 
 @lru_cache(maxsize=8)

@@ -14,12 +14,12 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from onecanvas_ros import limits
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import DatasetError
 from onecanvas_ros.datasets.orthomind.samples import SIZE, check_request, draw_sample
 from onecanvas_ros.datasets.orthomind.tasks import SPLITS, TASKS, Sample, check_choice
 from onecanvas_ros.datasets.tables import Row, read_rows
-from onecanvas_ros.errors import DatasetError
-from onecanvas_ros.views.response import BOX_SUFFIX
+from onecanvas_ros.views.response_parser import BOX_SUFFIX
 
 SUBSETS = "full", "ood"
 PLACES = {
@@ -159,7 +159,7 @@ def write_folder(samples: Iterable[Sample], folder: Path, split: str = "test") -
 
 
 @dataclass(frozen=True)
-class Request:
+class DatasetSpec:
     """A set of `count` samples, in which the tasks take turns."""
 
     count: int
@@ -182,12 +182,12 @@ class Request:
         return draw_sample(self.seed, self.split, self.tasks[task], index, self.max_grid, self.size)
 
 
-def _generate(request: Request, root: Path, number: int) -> tuple[str, str]:
+def _generate(request: DatasetSpec, root: Path, number: int) -> tuple[str, str]:
     return _store(request.sample(number), root)
 
 
 def generate_folder(
-    request: Request,
+    request: DatasetSpec,
     folder: Path,
     workers: int = 1,
     on_progress: Callable[[float], None] = lambda _: None,

@@ -7,7 +7,7 @@ only a box that holds one answer earns anything.
 import re
 from collections.abc import Sequence
 
-from onecanvas_ros.views.response import COUNT, last_box, plain_answer
+from onecanvas_ros.views.response_parser import COUNT, last_box, plain_answer
 
 _DIRECTION = re.compile(
     r"(front|back)( (left|right))?|(left|right)( (front|back))?"  # one word from each axis at most

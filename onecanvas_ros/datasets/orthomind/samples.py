@@ -2,17 +2,11 @@
 
 import numpy as np
 
+from onecanvas_ros.core.errors import DatasetError
 from onecanvas_ros.datasets.orthomind import blocks, heights, objects, solids
-from onecanvas_ros.datasets.orthomind.tasks import (
-    SPLITS,
-    TASKS,
-    Problem,
-    Sample,
-    check_choice,
-)
-from onecanvas_ros.errors import DatasetError
-from onecanvas_ros.views.response import BOX_SUFFIX
-from onecanvas_ros.views.sketching import SIZE
+from onecanvas_ros.datasets.orthomind.tasks import SPLITS, TASKS, Problem, Sample, check_choice
+from onecanvas_ros.views.render_stack import SIZE
+from onecanvas_ros.views.response_parser import BOX_SUFFIX
 
 SMALLEST_PX, LARGEST_PX = 64, 2048
 _SMALLEST_GRID_ONE_IN = 32  # as in the authors' test set, since there are few 2x2 stacks

@@ -8,10 +8,10 @@ from itertools import product
 import numpy as np
 from scipy.spatial import ConvexHull
 
+from onecanvas_ros.core.geometry import orbit
 from onecanvas_ros.datasets.orthomind import blocks
 from onecanvas_ros.datasets.orthomind.cameras import photograph
 from onecanvas_ros.datasets.orthomind.splits import split_of
-from onecanvas_ros.geometry import orbit
 
 # Width, depth and height at size 1.
 SHAPES = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onecanvas_ros.errors import DatasetError
+from onecanvas_ros.core.errors import DatasetError
 
 TASKS = (
     "block_count",

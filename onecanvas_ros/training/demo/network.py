@@ -3,12 +3,12 @@
 import torch
 from transformers import Qwen3VLForConditionalGeneration
 
-from onecanvas_ros.model.metric import MetricEmbedding
-from onecanvas_ros.model.shapes import make_config, make_processor
-from onecanvas_ros.model.vlm import CanvasModel
-from onecanvas_ros.records import Layout
+from onecanvas_ros.core.records import TokenLayout
+from onecanvas_ros.model.canvas_model import CanvasModel
+from onecanvas_ros.model.metric_embedding import MetricEmbedding
+from onecanvas_ros.model.random_init import make_config, make_processor
 from onecanvas_ros.training.demo import vocabulary
-from onecanvas_ros.training.demo.wiring import wire
+from onecanvas_ros.training.demo.attention_init import wire
 
 WIDTH = 128
 _CELL_PX = 16
@@ -38,7 +38,7 @@ VISION = {
 
 def untrained_model() -> CanvasModel:
     tokenizer = vocabulary.make_tokenizer()
-    layout = Layout(cell_px=_CELL_PX, min_pixels=_CELL_PX**2, max_pixels=_PIXELS)
+    layout = TokenLayout(cell_px=_CELL_PX, min_pixels=_CELL_PX**2, max_pixels=_PIXELS)
     text = {
         **TEXT,
         "vocab_size": len(tokenizer),

@@ -5,22 +5,22 @@ import math
 from pathlib import Path
 from typing import Any
 
-from onecanvas_ros.config import Config, ModelConfig
+from onecanvas_ros.core.config import Config, ModelConfig
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.loading import load_metric_embedding
-from onecanvas_ros.training import exporting, runs
+from onecanvas_ros.training import export, runs
+from onecanvas_ros.training.config import CanvasTrainConfig
 from onecanvas_ros.training.data import Data
 from onecanvas_ros.training.demo import network, vocabulary
-from onecanvas_ros.training.demo.base import train_base
-from onecanvas_ros.training.handoff import mean_norm
-from onecanvas_ros.training.recipe import Recipe
+from onecanvas_ros.training.demo.pretrain import train_base
+from onecanvas_ros.training.gate_calibration import mean_norm
 from onecanvas_ros.training.stages import train_adapt, train_curriculum
 
 _log = logging.getLogger(__name__)
 _SMALL: dict[str, Any] = {"recompute": False, "dropout": 0, "embedding_rate_factor": 1}
 RECIPES = {
-    "vision": Recipe(steps=2500, batch=16, device_batch=16, rate=3e-3, optimizer="muon"),
-    "text": Recipe(
+    "vision": CanvasTrainConfig(steps=2500, batch=16, device_batch=16, rate=3e-3, optimizer="muon"),
+    "text": CanvasTrainConfig(
         steps=4000,
         batch=4,
         device_batch=2,
@@ -31,10 +31,10 @@ RECIPES = {
         validation_steps=500,
         **_SMALL,
     ),
-    "curriculum": Recipe(
+    "curriculum": CanvasTrainConfig(
         steps=100, batch=16, device_batch=8, rank=8, alpha=16, rate=1e-4, **_SMALL
     ),
-    "adapt": Recipe(
+    "adapt": CanvasTrainConfig(
         steps=200,
         batch=4,
         pack=60,
@@ -75,8 +75,8 @@ def train_demo(folder: Path, share: float) -> tuple[Path, list[dict[str, Any]]]:
             train_adapt(
                 data["adapt"], _from(folder / "curriculum"), recipes["adapt"], folder / "adapt"
             )
-            exporting.export(folder / "adapt", model, ModelConfig())
-    return model, exporting.read_lineage(model)
+            export.export(folder / "adapt", model, ModelConfig())
+    return model, export.read_lineage(model)
 
 
 def _from(start: Path) -> Config:

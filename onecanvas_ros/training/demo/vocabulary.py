@@ -7,12 +7,12 @@ import numpy as np
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
+from onecanvas_ros.core.records import MARK
 from onecanvas_ros.datasets.curriculum import FAMILIES, draw_sample, procedural_room
-from onecanvas_ros.model.shapes import SPECIAL_TOKENS
-from onecanvas_ros.records import MARK
+from onecanvas_ros.model.random_init import SPECIAL_TOKENS
 from onecanvas_ros.sim.questions import PHRASINGS, SIDES, plural
 from onecanvas_ros.sim.world import COLOURS, KINDS
-from onecanvas_ros.training.lessons import BESIDE, NAMES, PRESENCE
+from onecanvas_ros.training.sim_questions import BESIDE, NAMES, PRESENCE
 
 PHRASEBOOK: dict[str, Any] = {
     "phrasings": [*PHRASINGS.values(), *BESIDE.values(), PRESENCE],

@@ -1,0 +1,127 @@
+"""Times the engine beside the stock pipeline, on the same weights and frames, in one run."""
+
+import copy
+import itertools
+import logging
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+from typing import Any
+
+from onecanvas_ros.bench.models import beside_stock
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.records import Origin, Query
+from onecanvas_ros.inference.engine import Engine
+from onecanvas_ros.inference.worker import Job, Worker
+from onecanvas_ros.model import profiling
+from onecanvas_ros.model.decoder import Decoder
+from onecanvas_ros.model.hf_baseline import stock_answer
+from onecanvas_ros.model.quantization import unsupported_reason
+from onecanvas_ros.sim import box_room
+
+_log = logging.getLogger(__name__)
+_FIRST, _FOLLOW_UP = "What is on my left?", "How far is the table from me, in meters?"
+_MANY = [
+    wording.format(thing)
+    for wording in ("How far is the {} from me, in meters?", "In which direction is the {}?")
+    for thing in ("table", "chair", "sofa", "bed", "shelf", "lamp", "plant", "box")
+]
+_NEW_TOKENS = 4
+_REST_S = 600  # the longest wait for a resting robot's prefill
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started_s = time.perf_counter()
+    work()
+    return time.perf_counter() - started_s
+
+
+def _parked(engine: Engine, origin: Origin) -> float:
+    """The seconds to a first answer, through the node's model thread, after a rest."""
+    query = Query(_FIRST, origin, max_new_tokens=_NEW_TOKENS)
+    selection, worker = engine.memory.select(query), Worker(engine)
+    started_s = time.perf_counter()
+    worker.notice_rest(selection)
+    while not ((canvas := engine.model.canvas) and canvas.origin == origin):
+        if time.perf_counter() - started_s > _REST_S:
+            break
+        time.sleep(0.02)
+    asked_s = time.perf_counter()
+    worker.submit(job := Job(query, selection, math.inf, lambda stage, text: None))
+    job.result.result()
+    answered_s = time.perf_counter()
+    worker.close()
+    return answered_s - asked_s
+
+
+def _quantized(engine: Engine) -> dict[str, Engine]:
+    """The configured quantization, or else each 8-bit one that this machine can run."""
+    network, wanted = engine.model.network, engine.config.model.quantization
+    runs = partial(unsupported_reason, device=network.device, dtype=network.dtype)
+    if error := runs(wanted):
+        raise error
+    engines: dict[str, Engine] = {}
+    for name in [wanted] if wanted != "none" else [n for n in ("int8", "fp8") if not runs(n)]:
+        model = copy.copy(engine.model)
+        model.decoder = Decoder(network, name, keep=True)
+        engines[name] = Engine(engine.config, model, engine.memory)
+        engines[name].warm_up()
+    return engines
+
+
+def time_answers(config: Config, shape: str | None, repeats: int) -> dict[str, Any]:
+    """Medians over `repeats` rounds, each running stock and every case in turn."""
+    model = beside_stock(config, shape, (_FIRST, _FOLLOW_UP, *_MANY))
+    engine = Engine(config, model)
+    size = (320, 240) if config.model.image_size == "320x240" else (640, 480)
+    frames = box_room.lap(config.memory.max_frames, *size)
+    images = [frame.rgb for frame in frames]
+    origins = (Origin.at((0.5, -0.5, 1.2), 0.5 * turn) for turn in itertools.count())
+
+    memory_added = profiling.watch_memory(model)
+    warm_up_s = _seconds(engine.warm_up)
+    ingest_s = median(_seconds(partial(engine.observe, frame)) for frame in frames)
+    engine.ask_many(_MANY, next(origins), max_new_tokens=_NEW_TOKENS)
+    working_bytes = memory_added()
+    quantized = _quantized(engine)
+    # A GPU plans anew for each length, which stock would have met before in a running program.
+    on_cpu = model.network.device.type == "cpu"
+    stock_answer(model, images[:1] if on_cpu else images, _FIRST, _NEW_TOKENS)
+
+    rounds: list[dict[str, float]] = []
+    for _ in range(repeats):
+        asked: dict[str, Any] = {"origin": next(origins), "max_new_tokens": _NEW_TOKENS}
+        took = {
+            "stock": _seconds(partial(stock_answer, model, images, _FIRST, _NEW_TOKENS)),
+            "new_pose": _seconds(partial(engine.ask, _FIRST, **asked)),
+            "follow_up": _seconds(partial(engine.ask, _FOLLOW_UP, **asked)),
+            "batched": _seconds(partial(engine.ask_many, _MANY, **asked)) / len(_MANY),
+            "prefill": _seconds(partial(engine.prepare, next(origins))),
+            "parked": _parked(engine, next(origins)),
+        }
+        for name, other in quantized.items():
+            took[f"new_pose_{name}"] = _seconds(partial(other.ask, _FIRST, **asked))
+            took[f"follow_up_{name}"] = _seconds(partial(other.ask, _FOLLOW_UP, **asked))
+        _log.info("%s", ", ".join(f"{case} {each:.4g} s" for case, each in took.items()))
+        rounds.append(took)
+
+    seconds = {case: median(each[case] for each in rounds) for case in rounds[0]}
+    tokens, flops_s = len(model.canvas or ()), profiling.matrix_flops_s(model)
+    cases = [each for each in seconds if each not in ("stock", "prefill")]
+    return {
+        "model": model.label,
+        **profiling.describe_hardware(model),
+        "frames": len(frames),
+        "image_size": "{}x{}".format(*size),
+        "tokens": tokens,
+        "seconds": {**seconds, "ingest_per_frame": ingest_s, "warm_up": warm_up_s},
+        "ratios": {case: seconds["stock"] / seconds[case] for case in cases},
+        "gigabytes": {
+            "weights": model.network.get_memory_footprint() / 1e9,
+            "peak_above_weights": working_bytes / 1e9,
+        },
+        "matrix_teraflops": flops_s / 1e12,
+        "prefill_share": profiling.prefill_flops(model, tokens) / seconds["prefill"] / flops_s,
+    }

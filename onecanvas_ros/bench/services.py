@@ -1,0 +1,132 @@
+"""Times each service of a node whose memory is full, and counts the frames lost meanwhile."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from geometry_msgs.msg import PointStamped
+from std_srvs.srv import Trigger
+
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import OneCanvasError
+from onecanvas_ros.core.records import MARK
+from onecanvas_ros.ingest.messages import Packet
+from onecanvas_ros.msg import Answer, Query
+from onecanvas_ros.ros.conversions import engine_s
+from onecanvas_ros.ros.rviz_messages import to_point
+from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
+from onecanvas_ros.sim import synthetic_messages
+from onecanvas_ros.srv import LoadMemory, MeasureViews, SaveMemory
+
+_FILLING_RATE = 16.0
+_RESEND_S = 3.5  # DDS sends the end of a stream again only at its next heartbeat
+
+
+def time_services(config: Config, width: int, height: int, seconds: float) -> dict[str, Any]:
+    """Each is called back to back for `seconds`, under a 30 Hz camera on a driving robot."""
+    robot = synthetic_messages.Robot(width, height)
+    results: dict[str, Any] = {"image_size": f"{width}x{height}", "seconds": seconds}
+    with (
+        tempfile.TemporaryDirectory(prefix="onecanvas-") as folder,
+        private_ros(),
+        NodeHarness({**config.settings(), "depth.fallback": False}) as rig,
+    ):
+        rig.wait_for_state("active", limit_s=3600)
+        earlier = str(Path(folder, "earlier"))
+        save, load = rig.caller(SaveMemory, "save"), rig.caller(LoadMemory, "load")
+        views, clear = rig.caller(MeasureViews, "views"), rig.caller(Trigger, "clear")
+        rig.advertise(synthetic_messages.TYPES)
+
+        def fill() -> None:
+            clear()
+            drive_s = config.memory.max_stored / 2
+            start_ns = time.time_ns() - round(drive_s * 1e9)
+            rig.play(robot.packets(start_ns, drive_s, sparse=True), _FILLING_RATE)
+
+        # Of two drives, so that a load has a full memory to merge with another.
+        fill()
+        _checked(save(path=earlier))
+        fill()
+        results["keyframes"] = int(rig.figures("memory")["keyframes"])
+        plain = partial(Query, question="What is on my left?", max_new_tokens=4)
+        marks = [PointStamped(point=to_point((2.9, at / 100, 0.5))) for at in range(limits.MARKS)]
+
+        def goal() -> Any:
+            handle = rig.result(rig.send_goal(plain()))
+            return rig.result(handle.get_result_async(), 3600).result.answer
+
+        calls: dict[str, Callable[[], Any]] = {
+            "query": lambda: rig.ask(plain(), 3600),
+            "query_one_mark": lambda: rig.ask(plain(question=MARK, marks=marks[:1]), 3600),
+            "query_most_marks": lambda: rig.ask(
+                plain(question=MARK * len(marks), marks=marks), 3600
+            ),
+            "ask": goal,
+            "views": views,
+            "save": partial(save, path=str(Path(folder, "now"))),
+            "load": partial(load, path=earlier, use_pose=True),
+            "clear": clear,
+        }
+        _checked(calls["query"]())  # which waits for its keyframes to be encoded
+        paired = _paired(rig)
+        for name, call in calls.items():
+            results[name], sent = _under_camera(rig, robot, call, seconds)
+            expected, end_s = paired + sent, time.monotonic() + _RESEND_S
+            while (paired := _paired(rig)) < expected and time.monotonic() < end_s:
+                pass
+            results[name]["frames_lost"] = expected - paired
+    return results
+
+
+def _under_camera(
+    rig: NodeHarness, robot: synthetic_messages.Robot, call: Callable[[], Any], seconds: float
+) -> tuple[dict[str, float], int]:
+    """The call's times, and the number of frames sent."""
+    stop, sent = threading.Event(), 0
+
+    def packets() -> Iterator[tuple[float, Packet]]:
+        nonlocal sent
+        for at_s, packet in robot.packets(time.time_ns(), 86400):
+            if packet.topic == synthetic_messages.INFO:  # the first message of a frame
+                if stop.is_set():
+                    return
+                sent += 1
+            yield at_s, packet
+
+    player = threading.Thread(target=rig.play, args=(packets(),), daemon=True)
+    player.start()
+    rig.pause(0.2)  # TF has been silent since the last phase
+    took_s: list[float] = []
+    added_s, end_s = [], time.monotonic() + seconds
+    try:
+        while time.monotonic() < end_s:
+            asked_s = time.perf_counter()
+            reply = _checked(call())
+            took_s.append(time.perf_counter() - asked_s)
+            if isinstance(reply, Answer):
+                added_s.append(took_s[-1] - engine_s(reply))
+    finally:
+        stop.set()
+        player.join()
+    results = {"calls": len(took_s), "median_s": median(took_s)}
+    if added_s:
+        results["call_overhead_s"] = median(added_s)
+    return results, sent
+
+
+def _paired(rig: NodeHarness) -> int:
+    return int(rig.figures("camera camera")["paired"])
+
+
+def _checked(reply: Any) -> Any:
+    if getattr(reply, "error_code", 0) or not getattr(reply, "success", True):
+        raise OneCanvasError(
+            "The node refused a call.", getattr(reply, "error_msg", "") or reply.message
+        )
+    return reply

@@ -1,0 +1,84 @@
+"""The `locate` command."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from onecanvas_ros.cli.ask import origin_json
+from onecanvas_ros.cli.options import ConfigFile, Json, Sets, load_config, print_json, progress
+from onecanvas_ros.cli.sources import At, Source, check_source, replayed
+
+if TYPE_CHECKING:
+    from onecanvas_ros.objects import LocatedObject
+
+
+def locate(
+    source: Source,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="Names, separated by commas.")],
+    at: At = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_FOLDER", help="Sets locate.model.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FOLDER", help="Only keeps the frames that it would; not loaded."
+        ),
+    ] = None,
+    config: ConfigFile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Find things in 3D, each with a goal for the robot. Needs no language model."""
+    from onecanvas_ros.core.config import Config
+    from onecanvas_ros.memory import Memory
+    from onecanvas_ros.model.checkpoint import read_layout
+    from onecanvas_ros.objects import Locator
+
+    settings = load_config(config, sets, model)
+    if detector is not None:
+        settings = Config.from_settings({**settings.settings(), "locate.model": detector})
+    check_source(source)
+    locator = Locator(Memory(settings, read_layout(settings.model)))
+    names = locator.names(text)  # refused before the replay, and before the weights are fetched
+    robot = replayed(source, locator.memory, at, None).origin
+    with progress("Searching") as show:
+        located = locator.locate(text, robot, on_progress=show)
+    if as_json:
+        print_json([_as_json(each) for each in located])
+        return
+    for name in names:
+        own = [_as_text(each) for each in located if each.label == name]
+        print("\n".join(own) or f"{name}: not found in {len(locator.memory.keyframes)} frames")
+
+
+def _as_text(found: "LocatedObject") -> str:
+    from onecanvas_ros.objects.formatting import coordinates, describe
+
+    where = describe(
+        found.label, found.confidence, found.distance_m, found.bearing_rad, found.position_m
+    )
+    size = " x ".join(f"{each:.2f}" for each in found.size_m)
+    depth = ", by estimated depth" if found.depth_estimated else ""
+    goal = f"no goal. {found.no_goal_reason}"
+    if found.goal:
+        goal = f"goal {coordinates(found.goal.position_m)}, heading {found.goal.yaw_rad:.2f} rad"
+    return f"{where}\n  {size} m{depth}; {goal}"
+
+
+def _as_json(found: "LocatedObject") -> dict[str, Any]:
+    return {
+        "label": found.label,
+        "confidence": found.confidence,
+        "position": found.position_m,
+        "size": found.size_m,
+        "heading": found.heading_rad,
+        "distance": found.distance_m,
+        "bearing": found.bearing_rad,
+        "last_seen": found.last_seen_ns / 1e9,
+        "sightings": found.sightings,
+        "depth_source": "estimated" if found.depth_estimated else "sensor",
+        "mark": found.mark_m,
+        "goal": origin_json(found.goal) if found.goal else None,
+        "no_goal_reason": found.no_goal_reason,
+    }

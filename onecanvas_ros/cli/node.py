@@ -1,0 +1,162 @@
+"""Commands that run, ask or feed the node: `node`, `chat`, `demo` and `play`."""
+
+import io
+import logging
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from onecanvas_ros.cli.options import (
+    ConfigFile,
+    Json,
+    Model,
+    NodeName,
+    Sets,
+    given_settings,
+    print_json,
+    progress,
+    require_ros,
+)
+from onecanvas_ros.core import limits
+
+if TYPE_CHECKING:
+    from onecanvas_ros.datasets.questions import Question
+
+_log = logging.getLogger(__name__)
+_QUESTIONS = "What is on my left?", "What is in front of me?", "How far away is the nearest table?"
+
+
+def node(
+    context: typer.Context, model: Model = None, config: ConfigFile = None, sets: Sets = None
+) -> None:
+    """Run the node without 'ros2 launch'. Any --ros-args come last."""
+    settings = given_settings(config, sets, model)
+    require_ros()
+    from onecanvas_ros.ros.main import run_node
+
+    raise typer.Exit(run_node(settings, context.obj))
+
+
+def chat(
+    context: typer.Context,
+    node: NodeName = "/onecanvas",
+    max_new_tokens: Annotated[
+        int | None, typer.Option(min=1, max=limits.NEW_TOKENS, help="Default: the node's.")
+    ] = None,
+) -> None:
+    """Talk to the running node: ask, locate and point. Questions may also be piped in."""
+    require_ros()
+    from onecanvas_ros.ros.client import Client
+    from onecanvas_ros.ros.tools.chat import Chat
+
+    if sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401 - gives input() its editing and history
+    if isinstance(sys.stdin, io.TextIOWrapper):  # so that bad bytes fail one line, not the chat
+        sys.stdin.reconfigure(errors="surrogateescape")
+    with Client(node, ros_arguments=context.obj) as client:
+        sound = Chat(client, max_new_tokens or 0).run()
+    raise typer.Exit(0 if sound else 1)
+
+
+def demo(
+    bag: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="SOURCE", help="A recording with RGB-D and TF. Default: a simulated drive."
+        ),
+    ] = None,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--question", help="Default: those of a questions.jsonl in or beside the bag."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the simulated drive.")] = 0,
+    rate: Annotated[float, typer.Option(min=0.1, max=20, help="Playback speed.")] = 4.0,
+    model: Model = None,
+    config: ConfigFile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Start the node, play a drive to it over DDS, and call its service.
+
+    On the simulated drive, the default model is 'demo', which ships with the package.
+    """
+    from onecanvas_ros.core.config import Config
+
+    # The small checkpoint knows the simulator alone, so a recording gets the usual default.
+    default = {} if bag else {"model.name": "demo"}
+    settings = Config.from_settings({**default, **given_settings(config, sets, model)})
+    require_ros()
+    from onecanvas_ros.model.checkpoint import read_checkpoint
+    from onecanvas_ros.ros.tools.demo import run_demo
+
+    read_checkpoint(settings.model)  # so that a bad model fails before the drive is simulated
+    results = []
+    with tempfile.TemporaryDirectory(prefix="onecanvas-") as folder:
+        bag = bag or _simulated(seed, Path(folder))
+        questions = _demo_questions(bag, texts)
+        answers = run_demo(bag, settings, questions, rate)
+        for answer, question in zip(answers, questions, strict=True):
+            text, truth = question.text, " or ".join(question.answers) or None
+            frames, tokens = answer.frames_used, answer.canvas_tokens
+            results.append(
+                {
+                    "question": text,
+                    "answer": answer.text,
+                    "truth": truth,
+                    "frames": frames,
+                    "tokens": tokens,
+                }
+            )
+            if not as_json:
+                took_s = answer.canvas_s + answer.prefill_s + answer.decode_s
+                known = "" if truth is None else f"true answer: {truth}; "
+                cached = ", cached canvas" if answer.cache_hit else ""
+                print(f"\nQ: {text}\nA: {answer.text}")
+                print(
+                    f"   ({known}{frames} frames, {tokens} tokens, {took_s:.2f} s{cached})",
+                    flush=True,
+                )
+    if as_json:
+        print_json(results)
+
+
+def play(
+    context: typer.Context,
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A recording.")],
+    rate: Annotated[float, typer.Option(min=0.01, max=100, help="Playback speed.")] = 1.0,
+) -> None:
+    """Publish a recording's cameras, TF and clock, once the node listens."""
+    if not rate > 0:
+        raise typer.BadParameter("it must be a number", param_hint="--rate")
+    require_ros()
+    from onecanvas_ros.ros.tools.playback import play_to_node
+
+    with suppress(KeyboardInterrupt), progress("Playing") as show:
+        play_to_node(source, rate, context.obj, show)
+
+
+def _simulated(seed: int, folder: Path) -> Path:
+    from onecanvas_ros.sim.drive import Scenario
+    from onecanvas_ros.sim.writer import write_drive
+
+    _log.info("Simulating a drive through three rooms")
+    with progress("Simulating") as show:
+        write_drive(Scenario(seed), folder, show)
+    return folder / "bag"
+
+
+def _demo_questions(bag: Path, texts: list[str] | None) -> list["Question"]:
+    """Those given, else those beside the bag in order of time, else the demo's own."""
+    from onecanvas_ros.datasets.moments import in_order_of_time
+    from onecanvas_ros.datasets.questions import Question, questions_beside, read_questions
+
+    if not texts and (path := questions_beside(bag)):
+        return in_order_of_time(read_questions(path, need_answers=False))
+    return [Question(id="", text=each, answers=()) for each in texts or _QUESTIONS]

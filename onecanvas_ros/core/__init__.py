@@ -1,0 +1,1 @@
+"""Config, records, geometry and errors: what every other package shares."""

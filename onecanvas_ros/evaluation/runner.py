@@ -1,0 +1,238 @@
+"""Runs a task: asks what an earlier sitting left open, and writes each result as it comes."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from onecanvas_ros.core.atomic_io import locked
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.config.loader import flatten
+from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError, OneCanvasError, RunError
+from onecanvas_ros.datasets.moments import Moment
+from onecanvas_ros.datasets.questions import Question, read_questions
+from onecanvas_ros.evaluation import fingerprints
+from onecanvas_ros.evaluation.distributed import ProcessGroup
+from onecanvas_ros.evaluation.model_under_test import Asker, ModelUnderTest
+from onecanvas_ros.evaluation.protocols import OWN
+from onecanvas_ros.evaluation.report import write_report
+from onecanvas_ros.evaluation.results import RESTART, Header, Result, Run, RunFolder
+from onecanvas_ros.evaluation.summary import Summary
+from onecanvas_ros.evaluation.tasks import RecordingTask, Task
+from onecanvas_ros.evaluation.thumbnails import Pictures
+from onecanvas_ros.memory import Memory
+
+_log = logging.getLogger(__name__)
+
+# Each question is asked from its own origin, never from a cached one close by, so that its answer
+# does not depend on which question came before it.
+_EXACT_ORIGIN = {"query.reuse_within_m": 0, "query.reuse_within_rad": 0}
+_NO_BEARING_ON_ANSWERS = (
+    *("autostart", "model.name", "model.adapters", "model.device", "memory.file"),
+    *("memory.autosave_s", "query.timeout_s", "query.queue_depth", "views.model", "locate."),
+    *("model.compile", "query.rest_s"),
+)
+
+
+@dataclass
+class Progress:
+    """Of this process's share. `played` is the share of a recording."""
+
+    done: int = 0
+    count: int = 0
+    played: float = 0.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`passed_over` counts the questions that were wanted, but whose scenes could not be read."""
+
+    summary: Summary
+    passed_over: int
+
+
+def evaluate(
+    source: str | Path, questions: str | Path, out: str | Path, config: Config | None = None
+) -> Summary:
+    """Score a model on a recording, as `onecanvas eval` does, in a single process."""
+    task, config = RecordingTask(source, read_questions(questions)), config or Config()
+    outcome = run_task(task, ModelUnderTest.configured(config), config, out)
+    assert outcome
+    return outcome.summary
+
+
+def run_task(
+    task: Task,
+    candidate: ModelUnderTest,
+    config: Config,
+    out: str | Path,
+    *,
+    team: ProcessGroup | None = None,
+    limit: int | None = None,
+    restart: bool = False,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Outcome | None:
+    """None in every process of a team but the first. `limit` takes the first so many questions."""
+    team, folder = team or ProcessGroup(alone=True), RunFolder(out)
+    own = {**_EXACT_ORIGIN, "model.device": team.device(config.model.device)}
+    config = Config.from_settings({**config.settings(), **own})
+    header = _header(task, candidate, config)
+    ready = [each for batch in task.batches(task.questions) for each in batch]
+    wanted = ready[:limit] if limit else task.questions
+
+    memory = Memory(config, candidate.layout)
+    asker = cache(lambda: candidate.start(config, memory, Pictures(folder.pictures)))
+
+    with ExitStack() as held:
+
+        def begin() -> set[str]:
+            held.enter_context(locked(folder.path))
+            if restart and folder.header_file.exists():
+                asker()  # a model that cannot be loaded must not cost the earlier run
+            return {each.id for each in _begin(folder, header, task, restart).results}
+
+        done = team.by_first(begin)
+        if not all(team.gather(folder.header_file.exists())):
+            raise RunError(f"Not every process sees {out}.", "Give a folder that they all share.")
+        batches = task.batches([each for each in wanted if each.id not in done])
+        batches = [batches[index] for index in team.share([len(each) for each in batches])]
+        with folder.appending(team.rank if team.size > 1 else None) as append:
+            for result in _answer(task, batches, memory, asker, on_progress):
+                append(result)
+        notes = dict.fromkeys(note for each in team.gather(task.notes) for note in each)
+        if team.rank:
+            return None
+        results = _in_order(folder.read().results, task)
+        run = folder.store(header.model_copy(update={"notes": tuple(notes)}), results)
+        if all(each.prediction is None for each in results):
+            why = results[0].error if results else list(notes)[-1]
+            raise RunError("No question could be answered.", why)
+        summary = run.summary()
+        write_report([run], folder.report_file, [summary])
+        return Outcome(summary, len({each.id for each in wanted} - {each.id for each in results}))
+
+
+def _header(task: Task, candidate: ModelUnderTest, config: Config) -> Header:
+    settings = flatten(config.model_dump(mode="json"))
+    return Header(
+        protocol=task.protocol.name,
+        source=_printable(str(task.source.resolve() if task.source.exists() else task.source)),
+        source_fingerprint=task.fingerprint,
+        model=_printable(candidate.label),
+        model_fingerprint=candidate.fingerprint,
+        settings={
+            key: value for key, value in settings if not key.startswith(_NO_BEARING_ON_ANSWERS)
+        },
+        total=task.total,
+        notes=tuple(task.notes),
+    )
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _begin(folder: RunFolder, header: Header, task: Task, restart: bool) -> Run:
+    """Keep an earlier sitting's answers, scored against the truths as they are now."""
+    earlier = folder.earlier(restart)
+    answered = [each for each in earlier.results if each.prediction is not None] if earlier else []
+    if not (earlier and answered):
+        folder.clear()
+        return folder.store(header, [])
+    if difference := _difference(earlier.header, header):
+        raise RunError(f"{folder.path} holds a run {difference}.", RESTART)
+
+    def identity(name: str, fingerprint: str) -> tuple[str, str]:
+        """Users' rows may be numbered by their place, which changes when one is put in."""
+        return "" if task.protocol is OWN else name, fingerprint
+
+    known = {identity(each.id, each.fingerprint): each for each in answered}
+    asked = [(each, identity(each.id, fingerprints.of_question(each))) for each in task.questions]
+    if gone := known.keys() - {key for _, key in asked}:
+        name = min(known[key].id for key in gone)
+        raise RunError(
+            f"{folder.path} holds an answer to the question {name!r}, which has since been changed "
+            "or removed.",
+            RESTART,
+        )
+    _log.info("Resuming: %s holds %d answers.", folder.path, len(answered))
+    kept = [
+        known[key].model_copy(update={"id": each.id, **_scored(task, each, known[key].prediction)})
+        for each, key in asked
+        if key in known
+    ]
+    return folder.store(header, kept)
+
+
+def _difference(old: Header, new: Header) -> str:
+    if (old.protocol, old.source_fingerprint) != (new.protocol, new.source_fingerprint):
+        return f"on other data ({old.protocol} questions, on {old.source} as it was then)"
+    if old.model_fingerprint != new.model_fingerprint:
+        return f"of another model ({old.model}, as it was then)"
+    # A setting that only one release knows was at its default; a camera's own have no default.
+    defaults = dict(flatten(Config().model_dump(mode="json")))
+    for key in sorted(old.settings.keys() | new.settings.keys()):
+        then, now = old.settings.get(key, defaults.get(key)), new.settings.get(key)
+        if then != now and (None not in (then, now) or key.startswith("cameras.")):
+            return f"with {key} = {then}, where it is now {now}"
+    return ""
+
+
+def _in_order(results: Sequence[Result], task: Task) -> list[Result]:
+    by_id = {each.id: each for each in results}
+    return [by_id[each.id] for each in task.questions if each.id in by_id]
+
+
+def _scored(task: Task, question: Question, prediction: str | None) -> dict[str, Any]:
+    return {
+        "type": question.type,
+        "split": question.split,
+        "truth": question.answers,
+        "prediction": prediction,
+        "score": 0.0 if prediction is None else task.protocol.measure.score(prediction, question),
+    }
+
+
+def _answer(
+    task: Task,
+    batches: Sequence[Sequence[Question]],
+    memory: Memory,
+    asker: Callable[[], Asker],
+    on_progress: Callable[[Progress], None],
+) -> Iterator[Result]:
+    progress, ask = Progress(count=sum(map(len, batches))), None
+
+    def show(played: float) -> None:
+        progress.played = played
+        on_progress(progress)
+
+    for moment in task.moments(batches, memory, show):
+        if ask is None and not isinstance(moment.shown, OneCanvasError):
+            ask = asker()
+        question, fields = moment.question, _ask(ask, moment)
+        yield Result(
+            id=question.id,
+            scene=getattr(question, "scene", ""),
+            at=question.at_s,
+            question=question.text,
+            fingerprint=fingerprints.of_question(question),
+            **(fields | _scored(task, question, fields.get("prediction"))),
+        )
+        progress.done += 1
+        on_progress(progress)
+
+
+def _ask(ask: Asker | None, moment: Moment) -> dict[str, Any]:
+    """A refusal is a result. A fault of the machine, such as too little memory, stops the run."""
+    question, shown = moment
+    if isinstance(shown, OneCanvasError):
+        return {"error": str(shown)}
+    assert ask
+    try:
+        return ask(question, shown)
+    except (InvalidQueryError, NoFramesError) as error:
+        return {"error": str(error)}

@@ -1,0 +1,247 @@
+"""The ROS-free core: observe frames, then ask about them."""
+
+import dataclasses
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import (
+    CanceledError,
+    DeadlineError,
+    InvalidQueryError,
+    OutOfMemoryError,
+    SensorError,
+)
+from onecanvas_ros.core.records import (
+    Answer,
+    Frame,
+    Origin,
+    Query,
+    Request,
+    Selection,
+    TakeCompatible,
+    numbered,
+)
+from onecanvas_ros.depth.fallback import DepthFallback
+from onecanvas_ros.inference.batch import CanvasBatch, ready_canvas
+from onecanvas_ros.inference.three_view import Reasoner
+from onecanvas_ros.memory import Memory, archive
+from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors
+from onecanvas_ros.model.checkpoint import read_checkpoint
+from onecanvas_ros.model.loading import load_model
+
+_T = TypeVar("_T")
+
+
+class Engine:
+    """Answers questions about the frames that it has observed. Not thread-safe.
+
+    As an exception, one thread may use `memory` while another calls `answer` and `encode_next`.
+    """
+
+    def __init__(self, config: Config, model: CanvasModel, memory: Memory | None = None) -> None:
+        self.config = config
+        self.model = model
+        self.memory = memory or Memory(config, model.layout)
+        self.depth = DepthFallback(config)
+        self.reasoner = Reasoner(config)
+
+    @classmethod
+    def from_config(cls, config: Config | None = None) -> "Engine":
+        """Load the configured model, downloading it if need be."""
+        config = config or Config()
+        return cls(config, load_model(read_checkpoint(config.model), config.model))
+
+    def observe(self, frame: Frame) -> None:
+        """Remember and encode a frame, estimating its depth if it has none. There is no gate."""
+        if not frame.has_depth:
+            if not self.config.depth.fallback:
+                raise SensorError("The frame has no depth.", "Give it, or set depth.fallback=true.")
+            frame = self.depth.complete(frame)
+        self.memory.observe(frame)
+        self.memory.place.robot = None  # it has moved on, to where only the frame tells
+        self.encode_next()
+
+    def clear(self) -> None:
+        self.memory.clear()
+        self.depth.forget()
+        self.model.canvas = None
+
+    def save(self, path: str | Path) -> None:
+        """Write the remembered images, depth and poses to one file, which any model can load."""
+        archive.save(self.memory.keyframes, Path(path).expanduser(), self.memory.place)
+
+    def load(self, path: str | Path, fixed_from_saved: np.ndarray | None = None) -> None:
+        """Add a saved memory, by default unmoved. Its frames are encoded when first needed."""
+        archive.load(Path(path).expanduser(), self.memory, fixed_from_saved)
+
+    def ask(
+        self,
+        question: str | Query,
+        origin: Origin | None = None,
+        *,
+        max_new_tokens: int = 0,
+        on_text: Callable[[str], None] | None = None,
+        cancel: threading.Event | None = None,
+        timeout_s: float = math.inf,
+    ) -> Answer:
+        """Answer from `origin`, by default the centroid. `on_text` gets the text so far."""
+        query = _query(question, origin, max_new_tokens)
+        return self.answer(query, self.memory.select(query), _check(cancel, timeout_s), on_text)
+
+    def ask_many(
+        self,
+        questions: Iterable[str | Query],
+        origin: Origin | None = None,
+        *,
+        max_new_tokens: int = 0,
+        cancel: threading.Event | None = None,
+        timeout_s: float = math.inf,
+    ) -> list[Answer]:
+        """As `ask` for each, but those from one origin share every pass through the model."""
+        if isinstance(questions, str):
+            raise InvalidQueryError("The questions are one text.", "Give a list, or call ask.")
+        check = _check(cancel, timeout_s)
+        queries = numbered(partial(_query, origin=origin, max_new_tokens=max_new_tokens), questions)
+        return list(self.answer_many([Request(q, self.memory.select(q), check) for q in queries]))
+
+    def prepare(self, origin: Origin | Query | None = None) -> None:
+        """Prefill now, so that the first question from `origin` costs only a follow-up."""
+        query = origin if isinstance(origin, Query) else _query("?", origin, 0)
+        self.prefill(self.memory.select(query))
+
+    def encode_next(self) -> bool:
+        """Encode the newest keyframe that still waits; False if none does."""
+        waiting = [each for each in self.memory.keyframes if not self.model.is_encoded(each)]
+        if waiting:
+            self._within_memory(lambda: self.model.features(waiting[-1]))
+        return bool(waiting)
+
+    @property
+    def usual_tokens(self) -> int:
+        """Of a full canvas from a 640x480 camera."""
+        layout, memory = self.model.layout, self.config.memory
+        cells = math.prod(layout.grid_hw(480, 640, self.config.model.pixel_budget))
+        stored = int(memory.budget_mb * 1e6 / layout.feature_bytes) + 1
+        return min(memory.max_frames * cells, stored, memory.max_tokens or limits.CANVAS_TOKENS)
+
+    def warm_up(self) -> None:
+        """Run each kernel once, so that the first real query is not slower.
+
+        On a GPU it also compiles the model, which pays off only over many queries.
+        """
+        tokens, fuse = self.usual_tokens, self.config.model.compile
+        self._within_memory(lambda: self.model.decoder.warm_up(tokens, fuse))
+        scratch = Engine(self.config, self.model)
+        blank = np.zeros((240, 320, 3), np.uint8)
+        scratch.observe(Frame(blank, np.ones((1, 1)), (300, 300, 160, 120), np.eye(4), 0))
+        scratch.ask(self.model.prompt.example, max_new_tokens=2)
+        scratch.clear()
+
+    def prefill(self, selection: Selection, check: Callable[[], None] = lambda: None) -> None:
+        canvas, cached = ready_canvas(self.model, self.config, selection)
+        if not cached:
+            self._within_memory(lambda: self.model.encode(canvas, check))
+            self._within_memory(lambda: self.model.prefill(canvas, check))
+
+    def answer(
+        self,
+        query: Query,
+        selection: Selection,
+        check: Callable[[], None] = lambda: None,
+        on_text: Callable[[str], None] | None = None,
+    ) -> Answer:
+        """Answer over frames selected earlier. `check` is called often, and raises to stop."""
+        self.serve(request := Request(query, selection, check, on_text))
+        return request.result()
+
+    def answer_many(self, requests: Sequence[Request]) -> Iterator[Answer]:
+        """In the order given, as far as the first that fails."""
+        waiting = dict.fromkeys(requests)
+
+        def take(fits: Callable[[Query, Selection], bool]) -> Request | None:
+            if found := next((each for each in waiting if fits(each.query, each.selection)), None):
+                del waiting[found]
+            return found
+
+        for request in requests:
+            if request in waiting:
+                del waiting[request]
+                self.serve(request, take)
+            yield request.result()
+
+    def serve(self, first: Request, joiner: TakeCompatible = lambda fits: None) -> None:
+        """Settle a request, and any from `joiner` that can share its canvas."""
+        begun = [first]
+
+        def join(fits: Callable[[Query, Selection], bool]) -> Request | None:
+            if found := joiner(fits):
+                begun.append(found)
+            return found
+
+        def respond(request: Request, joiner: TakeCompatible) -> None:
+            if request.query.method == "canvas":
+                CanvasBatch(self.model, self.config, request).run(joiner)
+            else:
+                parts = request.query, request.selection, request.check, request.on_text
+                request.settle(self.reasoner.answer(*parts))
+
+        failure: Exception | None = None
+        try:
+            with plain_memory_errors():
+                respond(first, join)
+        except MemoryError:
+            pass  # each is tried again alone, once this attempt's tensors are free
+        except Exception as error:  # noqa: BLE001 - it goes to whoever asked
+            failure = error
+        for request in [each for each in begun if each.outcome is None]:
+            if failure:
+                request.settle(failure)
+                continue
+            try:
+                self.model.drop_cache()
+                self._within_memory(partial(respond, request, lambda fits: None), attempts=1)
+            except Exception as error:  # noqa: BLE001 - likewise
+                request.settle(error)
+
+    def _within_memory(self, work: Callable[[], _T], attempts: int = 2) -> _T:
+        for _ in range(attempts):
+            try:
+                with plain_memory_errors():
+                    return work()
+            except MemoryError as error:
+                detail = str(error)
+            # Outside the handler, whose traceback would keep the failed attempt's tensors alive.
+            self.model.drop_cache()
+        raise OutOfMemoryError(
+            f"Memory ran out, also after dropping the cache: {detail}",
+            "Lower model.image_size or memory.max_frames, set model.quantization or "
+            "memory.max_tokens, or free memory on the device.",
+        )
+
+
+def _query(question: str | Query, origin: Origin | None, max_new_tokens: int) -> Query:
+    query = question if isinstance(question, Query) else Query(question)
+    return dataclasses.replace(
+        query, origin=origin or query.origin, max_new_tokens=max_new_tokens or query.max_new_tokens
+    )
+
+
+def _check(cancel: threading.Event | None, timeout_s: float) -> Callable[[], None]:
+    deadline_s = time.monotonic() + timeout_s
+
+    def check() -> None:
+        if cancel is not None and cancel.is_set():
+            raise CanceledError
+        if time.monotonic() > deadline_s:
+            raise DeadlineError(timeout_s)
+
+    return check

@@ -1,0 +1,1 @@
+"""One camera's messages into frames: sync, decode, rectify and choose keyframes."""

@@ -1,0 +1,237 @@
+"""One camera's pipeline: pair, wait for TF, gate, and only then decode."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.core.records import Frame
+from onecanvas_ros.ingest.camera.decode import encoding_of
+from onecanvas_ros.ingest.camera.frame_builder import FrameBuilder
+from onecanvas_ros.ingest.camera.keyframe_gate import Gate, Verdict
+from onecanvas_ros.ingest.camera.stats import CameraStats
+from onecanvas_ros.ingest.camera.sync import Pairing, StampedPacket
+from onecanvas_ros.ingest.messages import Packet
+from onecanvas_ros.ingest.tf.poses import Poses
+from onecanvas_ros.ingest.topic_discovery import NO_DEPTH, CameraPlan
+
+_log = logging.getLogger(__name__)
+# The most that one colour image adds to a silence of depth, so that a pause of both is none.
+_LONGEST_STEP_NS = 10**9
+
+
+@dataclass(frozen=True)
+class KeyframeCandidate:
+    frame: Frame  # upright; without depth if that is to be estimated
+    as_mounted: Frame
+    moved: bool  # from a new viewpoint, rather than that of the camera's newest keyframe
+    changed: bool  # showing something that the newest keyframe does not
+
+
+class CameraFeed:
+    def __init__(
+        self, plan: CameraPlan, config: Config, poses: Poses, notice: Callable[[str], None]
+    ) -> None:
+        self.plan = plan
+        self.tally = CameraStats()
+        self.frame = ""  # of the newest colour image
+        self.encodings = ""  # of the first colour and depth images that were decoded
+        self.newest_ns: int | None = None
+        self._config = config
+        self._poses = poses
+        self._assembly = FrameBuilder(plan, poses, notice)
+        self._pairing = Pairing(config.sync, plan.depth)
+        self._gate = Gate(config.memory)
+        self._colours: deque[StampedPacket] = deque()
+        self._pairs: deque[tuple[StampedPacket, StampedPacket | None]] = deque()
+        self._silence_ns = 0  # for which colour has come without depth
+
+    def take_calibration(self, earlier: "CameraFeed") -> None:
+        """From a feed that this one replaces: a latched CameraInfo does not come a second time."""
+        for topic, packet in earlier._assembly.infos.items():
+            if topic in self.plan.topics:
+                self._assembly.infos[topic] = packet
+
+    def do_without_depth(self) -> None:
+        """Leave the depth to be estimated, until a depth image arrives."""
+        if not self.tally.estimating:
+            self.tally.estimating = True
+            self.tally.end_pairing_spells()
+            _log.warning("%s, so depth is estimated.", self.missing_depth())
+
+    @property
+    def ignores_depth(self) -> bool:
+        return self.plan.config.depth == NO_DEPTH
+
+    def missing_depth(self) -> str:
+        if self.ignores_depth:
+            return "camera.depth is set to none"
+        if not self.plan.depth:
+            return f"There is no depth image topic for {self.plan.rgb}"
+        return f"{self.plan.depth} has been silent for {self._silence_ns / 1e9:.0f} s"
+
+    def retract(self) -> None:
+        """Call when the newest sighting could not be remembered."""
+        self._gate.retract()
+
+    def restart(self, with_estimator: int) -> None:
+        """Forget the waiting images and the last viewpoint, as when memory is cleared."""
+        if waiting := len(self._colours) + len(self._pairs) + with_estimator:
+            self.tally.drops["cleared"] += waiting
+        self._colours.clear()
+        self._pairs.clear()
+        self._gate = Gate(self._config.memory)
+
+    def forget_later_than(self, stamp_ns: int) -> None:
+        """After time ran backwards, let go of whatever is still on the old timeline."""
+        self._pairing.forget_later_than(stamp_ns)
+        self.newest_ns = None
+
+    def receive(self, packet: Packet, now_s: float) -> StampedPacket | None:
+        """Take a message. A colour image is returned, for `enqueue` once its stamp is judged."""
+        self.tally.received[packet.topic] += 1
+        self.tally.last_received_s[packet.topic] = now_s
+        if packet.topic not in (self.plan.rgb, self.plan.depth):
+            self._assembly.infos[packet.topic] = packet
+            return None
+        if packet.topic == self.plan.depth:
+            # Any image will do: a stream that is there but wrong is to be mended, not replaced.
+            if self.tally.estimating:
+                _log.info("Depth is back on %s.", self.plan.depth)
+            self._silence_ns, self.tally.estimating = 0, False
+        try:
+            arrival = StampedPacket(packet, *packet.header(), now_s)
+            if arrival.stamp_ns <= 0:
+                raise SensorError(
+                    f"An image on {packet.topic} has a zero stamp.",
+                    "Make the driver stamp images with their capture time.",
+                    "zero_stamp",
+                )
+        except SensorError as error:
+            self.tally.drop(error, now_s)
+            return None
+        if packet.topic == self.plan.rgb:
+            return arrival
+        self._pairing.add_depth(arrival)
+        return None
+
+    def enqueue(self, colour: StampedPacket) -> None:
+        if self.newest_ns is not None and colour.stamp_ns <= self.newest_ns:
+            error = SensorError(
+                f"An image on {self.plan.rgb} is stamped no later than the one before it.",
+                "Check the driver's clock, and that only one node publishes the topic.",
+                "out_of_order",
+            )
+            self.tally.drop(error, colour.arrived_s)
+            return
+        step_ns = colour.stamp_ns - (self.newest_ns or colour.stamp_ns)
+        self._silence_ns += min(step_ns, _LONGEST_STEP_NS)
+        self.newest_ns, self.frame = colour.stamp_ns, colour.frame or self.frame
+        self._colours.append(colour)
+        if latest_ns := self._poses.latest_ns(self.frame):
+            self.tally.tf_lag_s = (colour.stamp_ns - latest_ns) / 1e9
+
+    def advance(self, now_s: float, final: bool) -> Iterator[KeyframeCandidate]:
+        """Move on every image that is ready or has waited long enough; all of them if `final`."""
+
+        def may_wait(
+            colour: StampedPacket, queued: int, wait_s: float = self._config.sync.wait_s
+        ) -> bool:
+            patient = now_s - colour.arrived_s <= wait_s
+            return patient and queued <= limits.WAITING_MESSAGES and not final
+
+        if self._config.depth.fallback and self._has_waited_enough(now_s):
+            self.do_without_depth()
+        while self._colours:
+            colour, queued = self._colours[0], len(self._colours)
+            undecided = not (self._pairing.is_decided(colour) or self.tally.estimating)
+            if undecided and may_wait(colour, queued):
+                break
+            # If depth stays away, the image is still there to have it estimated.
+            hold = undecided and self._config.depth.fallback and may_wait(colour, queued, math.inf)
+            if not self._pair(colour, now_s, hold):
+                break
+            self._colours.popleft()
+
+        while self._pairs:
+            colour, depth = self._pairs[0]
+            patient = may_wait(colour, len(self._pairs))
+            try:
+                placed = self._place(colour, depth, patient)
+            except SensorError as error:
+                if patient:
+                    break
+                self._pairs.popleft()
+                self.tally.drop(error, now_s)
+                continue
+            self._pairs.popleft()
+            if placed is None:
+                self.tally.skipped += 1
+                continue
+            try:
+                yield self._look(colour, depth, *placed)
+            except SensorError as error:
+                self.tally.drop(error, now_s)
+
+    def _has_waited_enough(self, now_s: float) -> bool:
+        wait_s = max(self._config.depth.wait_s, self._config.sync.wait_s)
+        if self._colours and not self.plan.depth and now_s - self._colours[0].arrived_s > wait_s:
+            return True
+        return self._silence_ns > wait_s * 1e9
+
+    def _pair(self, colour: StampedPacket, now_s: float, hold: bool) -> bool:
+        """False if the image has no depth, and is to be held."""
+        try:
+            depth = self._pairing.match(colour)
+        except SensorError as error:
+            if self.tally.estimating:
+                self._pairs.append((colour, None))
+            elif hold:
+                return False
+            elif self.plan.depth:
+                self.tally.drop(error, now_s)
+            else:
+                self.tally.skipped += 1
+            return True
+        self.tally.count_pair(abs(depth.stamp_ns - colour.stamp_ns) / 1e9)
+        self._pairs.append((colour, depth))
+        return True
+
+    def _place(
+        self, colour: StampedPacket, depth: StampedPacket | None, patient: bool
+    ) -> tuple[Verdict, np.ndarray, np.ndarray] | None:
+        """All that headers and TF can tell; None for a frame that the gate skips."""
+        if self._gate.is_too_soon(colour.stamp_ns):
+            return None
+        self._assembly.check_calibrated(patient and depth is not None)
+        self.frame = self._assembly.frame_of(colour)
+        fixed_from_camera = self._assembly.camera_pose(colour)
+        verdict = self._gate.judge(colour.stamp_ns, fixed_from_camera)
+        if verdict is Verdict.SKIP:
+            return None
+        return verdict, fixed_from_camera, self._assembly.colour_from_depth(colour, depth)
+
+    def _look(
+        self,
+        colour: StampedPacket,
+        depth: StampedPacket | None,
+        verdict: Verdict,
+        fixed_from_camera: np.ndarray,
+        colour_from_depth: np.ndarray,
+    ) -> KeyframeCandidate:
+        self._gate.start_interval(colour.stamp_ns)
+        frame = self._assembly.build(colour, depth, fixed_from_camera, colour_from_depth)
+        if not self.encodings:
+            self.encodings = ", ".join(encoding_of(each.packet) for each in (colour, depth) if each)
+        changed = self._gate.admit(frame, verdict, fixed_from_camera)
+        if depth or not changed:  # any other is counted once its depth has been estimated
+            self.tally.count_decoded(frame, changed)
+        return KeyframeCandidate(
+            self._assembly.upright(frame), frame, verdict is Verdict.NEW_VIEWPOINT, changed
+        )

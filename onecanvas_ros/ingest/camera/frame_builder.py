@@ -1,0 +1,208 @@
+"""Builds a frame from a colour image, its depth, their calibration and TF."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from onecanvas_ros.core.errors import SensorError, TransformError
+from onecanvas_ros.core.geometry import (
+    BODY_FROM_OPTICAL,
+    FARTHEST_M,
+    NEAREST_M,
+    Pinhole,
+    invert,
+    separation,
+)
+from onecanvas_ros.core.records import Frame
+from onecanvas_ros.ingest.camera import rectify
+from onecanvas_ros.ingest.camera.calibration import Lens, read_lens
+from onecanvas_ros.ingest.camera.decode import decode_colour, decode_depth
+from onecanvas_ros.ingest.camera.sync import StampedPacket
+from onecanvas_ros.ingest.messages import Packet, frame_name
+from onecanvas_ros.ingest.tf.poses import Poses
+from onecanvas_ros.ingest.topic_discovery import CameraPlan
+
+_ALIGN = (
+    "Enable alignment in the driver (RealSense align_depth.enable, Orbbec depth_registration), "
+    "or publish the depth camera's CameraInfo and its transform."
+)
+
+
+class FrameBuilder:
+    """One camera's calibration and mounting. Only `build` decodes images."""
+
+    def __init__(self, plan: CameraPlan, poses: Poses, notice: Callable[[str], None]) -> None:
+        self.infos: dict[str, Packet] = {}  # the newest on each topic, whatever its stamp
+        self._plan = plan
+        self._poses = poses
+        self._notice = notice
+        self._axes = plan.config.axes
+        self._turns = 0
+
+    def check_calibrated(self, patient: bool) -> None:
+        """Raise while calibration is missing; that of the depth camera only if `patient`."""
+        plan = self._plan
+        if not plan.config.intrinsics and plan.camera_info not in self.infos:
+            raise SensorError(
+                f"No calibration has arrived on {plan.camera_info}."
+                if plan.camera_info
+                else f"There is no CameraInfo topic beside {plan.rgb}.",
+                "Publish or record it, name its topic in camera.camera_info, or set "
+                "camera.intrinsics to [fx, fy, cx, cy].",
+                "no_calibration",
+            )
+        if patient and plan.depth_info and plan.depth_info not in self.infos:
+            raise SensorError(f"Nothing has arrived on {plan.depth_info}.", _ALIGN)
+
+    def frame_of(self, colour: StampedPacket) -> str:
+        info = self.infos.get(self._plan.camera_info)
+        frame = colour.frame or (info.header().frame if info else "")
+        if not frame:
+            raise TransformError(
+                f"Images on {self._plan.rgb} have an empty frame_id.",
+                "Set the camera's optical frame in its driver.",
+            )
+        return frame
+
+    def camera_pose(self, colour: StampedPacket) -> np.ndarray:
+        """`fixed_from_camera` in optical axes, at the image's own stamp."""
+        frame = self.frame_of(colour)
+        pose = self._poses.at(frame, colour.stamp_ns)
+        self._poses.check_level(frame, colour.stamp_ns)
+        if self._axes == "body":
+            return pose @ BODY_FROM_OPTICAL
+        _, y_up, z_up = pose[2, :3]
+        if self._axes == "auto" and z_up > 0.5 and abs(y_up) < 0.35:
+            raise SensorError(
+                f"The z axis of {frame!r}, the frame of {self._plan.rgb}, points up. Either it is "
+                "a body frame (x forward), or the camera faces the ceiling.",
+                "Set camera.axes=body for the first, or camera.axes=optical for the second.",
+                "body_frame",
+            )
+        if abs(y_up) > 0.7:
+            self._axes = "optical"  # settled, so a head may look up from now on
+        return pose
+
+    def colour_from_depth(self, colour: StampedPacket, depth: StampedPacket | None) -> np.ndarray:
+        if depth is None:
+            return np.eye(4)
+        frame = self.frame_of(colour)
+        depth_frame = frame_name(self._plan.config.depth_frame) or depth.frame
+        if depth_frame in ("", frame):
+            return np.eye(4)
+        try:
+            pose = self._poses.buffer.lookup(frame, depth_frame, colour.stamp_ns)
+        except TransformError as error:
+            raise SensorError(
+                f"Depth on {self._plan.depth} is not aligned with the colour image. {error.cause}",
+                _ALIGN,
+                "unaligned_depth",
+            ) from error
+        if self._axes == "body":
+            pose = invert(BODY_FROM_OPTICAL) @ pose @ BODY_FROM_OPTICAL
+        if pose[2, 2] < 0.5:
+            raise SensorError(
+                f"In TF, the depth frame {depth_frame!r} and the colour frame {frame!r} face "
+                "different ways, as when only one of them has optical axes.",
+                "Name the depth's optical frame in camera.depth_frame; if aligned, the colour's.",
+                "unaligned_depth",
+            )
+        return pose
+
+    def build(
+        self,
+        colour: StampedPacket,
+        depth: StampedPacket | None,
+        fixed_from_camera: np.ndarray,
+        colour_from_depth: np.ndarray,
+    ) -> Frame:
+        rgb = decode_colour(colour.packet)
+        depth_m = self._metres(depth) if depth else None
+        lens = self._colour_lens(rgb)
+        return Frame(
+            rectify.undistort_colour(rgb, lens),
+            None if depth_m is None else self._aligned(depth_m, lens, colour_from_depth),
+            lens.pinhole,
+            fixed_from_camera,
+            colour.stamp_ns,
+            self._plan.name,
+        )
+
+    def upright(self, frame: Frame) -> Frame:
+        self._turns = rectify.upright_turns(frame.fixed_from_camera, self._turns)
+        return rectify.turned(frame, self._turns)
+
+    def _metres(self, depth: StampedPacket) -> np.ndarray:
+        depth_m = decode_depth(depth.packet)
+        depth_m *= self._plan.config.depth_scale
+        self._check_range(depth_m)
+        depth_m[depth_m >= self._limit_m(depth_m)] = np.nan
+        return depth_m
+
+    def _check_range(self, depth_m: np.ndarray) -> None:
+        sparse_m = depth_m[::4, ::4]
+        known_m = sparse_m[np.isfinite(sparse_m)]
+        if len(known_m) < 0.01 * sparse_m.size:
+            raise SensorError(
+                f"Under 1% of the depth on {self._plan.depth} is valid.",
+                "Check that the camera is uncovered and that the scene is within its range.",
+                "empty_depth",
+            )
+        # Not the median, which a distant backdrop or a simulator's far plane may own.
+        near_m, far_m = np.percentile(known_m, [10, 90])
+        if near_m >= FARTHEST_M or far_m <= NEAREST_M:
+            factor = "0.001 for float millimetres" if near_m >= FARTHEST_M else "1000 for metres"
+            raise SensorError(
+                f"Depth on {self._plan.depth} reads {near_m:.3g} to {far_m:.3g} m, outside the "
+                f"usable {NEAREST_M} to {FARTHEST_M:g} m.",
+                f"If its unit is wrong, set camera.depth_scale ({factor}).",
+                "depth_range",
+            )
+
+    def _limit_m(self, depth_m: np.ndarray) -> float:
+        """Some drivers write their range limit, not zero, where nothing returned."""
+        sparse_m, limit_m = depth_m[::4, ::4], self._plan.config.max_depth_m
+        farthest_m = float(np.nanmax(sparse_m))
+        saturated = farthest_m >= 8 and (sparse_m == farthest_m).mean() > 0.01
+        return min(farthest_m, limit_m) if saturated else limit_m
+
+    def _lens(self, info_topic: str, image_topic: str, image: np.ndarray) -> Lens:
+        setting = self._plan.config.lens
+        named = bool(re.search(r"[/_]rect(ified)?([/_]|$)", image_topic))
+        rectified = named if setting == "auto" else setting == "rectified"
+        height, width = image.shape[:2]
+        return read_lens(self.infos[info_topic], width, height, rectified, self._notice)
+
+    def _colour_lens(self, rgb: np.ndarray) -> Lens:
+        if self._plan.config.intrinsics:
+            return Lens(Pinhole(*self._plan.config.intrinsics), rgb.shape[1], rgb.shape[0])
+        return self._lens(self._plan.camera_info, self._plan.rgb, rgb)
+
+    def _aligned(
+        self, depth_m: np.ndarray, colour: Lens, colour_from_depth: np.ndarray
+    ) -> np.ndarray:
+        plan = self._plan
+        height, width = depth_m.shape
+        same_place = max(separation(colour_from_depth, np.eye(4))) < 1e-3
+        # Intrinsics are overridden when a driver's are wrong, for its aligned depth as well.
+        if plan.depth_info in self.infos and not (same_place and plan.config.intrinsics):
+            lens = self._lens(plan.depth_info, plan.depth, depth_m)
+        elif same_place and colour.has_aspect(width, height):
+            lens = colour.resized(width, height)
+            if width != colour.width:
+                self._notice(
+                    f"Depth on {plan.depth} has another size than colour and no calibration of its "
+                    "own. It is taken as aligned, since it is in the colour image's frame."
+                )
+        else:
+            raise SensorError(
+                f"The {width}x{height} depth on {plan.depth} is not aligned with the "
+                f"{colour.width}x{colour.height} colour image, and has no calibration of its own.",
+                _ALIGN,
+                "unaligned_depth",
+            )
+        depth_m = rectify.undistort_depth(depth_m, lens)
+        if same_place and lens.sees_like(colour):
+            return depth_m
+        return rectify.register(depth_m, lens.pinhole, colour_from_depth, colour)

@@ -1,0 +1,1 @@
+"""The TF buffer, and poses in the fixed frame."""

@@ -1,0 +1,305 @@
+"""Chooses the camera and TF topics from those that a robot or a recording offers."""
+
+import posixpath
+import re
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import CameraConfig, Config
+from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.ingest import topic_names
+from onecanvas_ros.ingest.camera.decode import is_depth_encoding
+from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
+
+_LOCATING = {"preset", "namespace", "rgb", "depth"}
+_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+NO_DEPTH = "none"
+
+
+@dataclass(frozen=True)
+class CameraPlan:
+    """One camera's topics. That of depth or of a calibration is empty where there is none."""
+
+    name: str
+    config: CameraConfig
+    rgb: str
+    depth: str
+    camera_info: str
+    depth_info: str
+
+    @property
+    def topics(self) -> list[str]:
+        return [name for name in (self.rgb, self.depth, self.camera_info, self.depth_info) if name]
+
+
+def absolute(topic: str, scope: str = "/") -> str:
+    return "/" + posixpath.join(scope, topic).strip("/")
+
+
+def plan_cameras(
+    config: Config, types: Mapping[str, str], encodings: Mapping[str, str], scope: str = "/"
+) -> tuple[CameraPlan, ...]:
+    """The configured cameras, or else every colour and depth pair, or else every colour stream.
+
+    Args:
+        types: the message type of each absolute topic name.
+        encodings: those of any image topics that have been looked into; names decide the rest.
+        scope: the namespace that is searched, and that relative names are under.
+    """
+    offer = _Offer(types, encodings, scope, config.depth.fallback)
+    named = config.named_cameras()
+    # An entry that says where its camera is replaces the search; any other tunes a camera found.
+    located = [name for name, own in config.cameras.items() if own.model_fields_set & _LOCATING]
+    plans, missing = [], []
+    for name in located or [""]:
+        try:
+            plans += offer.cameras(named.get(name, config.camera), name)
+        except SensorError as error:
+            missing.append(error)
+    if not plans:
+        raise missing[0]
+    for index, plan in enumerate(plans):
+        if plan.name in named and plan.name not in located:
+            streams = {
+                "rgb": _TRANSPORT.sub("", plan.rgb),
+                "depth": _TRANSPORT.sub("", plan.depth) or NO_DEPTH,
+            }
+            plans[index] = offer.cameras(named[plan.name].model_copy(update=streams), plan.name)[0]
+    if len(plans) > limits.CAMERAS:
+        raise SensorError(
+            f"There are {len(plans)} cameras, over the limit of {limits.CAMERAS}.",
+            "Choose among them with camera.namespace or cameras.NAME.",
+        )
+    return tuple(plans)
+
+
+def with_lost_depth(
+    plans: Sequence[CameraPlan],
+    earlier: Sequence[CameraPlan],
+    config: Config,
+    offered: Container[str],
+) -> tuple[CameraPlan, ...]:
+    """A camera whose depth has ceased to be published stays as it was, to wait for it."""
+    paired = {each.rgb for each in plans if each.depth}
+    lost = [
+        each
+        for each in earlier
+        if each.depth
+        and each.depth not in offered
+        and each.rgb in offered
+        and each.rgb not in paired
+    ]
+    if not lost:
+        return tuple(plans)
+    # Nor does the loss make cameras of the colour streams that were passed over until now.
+    wanted = {each.name for each in earlier} | config.cameras.keys()
+    kept = [each for each in plans if each.depth or each.name in wanted]
+    return tuple({each.name: each for each in (*kept, *lost)}.values())
+
+
+def plan_tf(config: Config, types: Mapping[str, str], cameras: Sequence[CameraPlan]) -> str:
+    """The TF topic: the one in the cameras' own namespace, else the only one, else /tf."""
+    if config.frames.tf_topic:
+        return absolute(config.frames.tf_topic)
+    offered = {name.removesuffix("_static") for name, kind in types.items() if kind == TF}
+    own = [
+        name
+        for name in offered
+        if name.endswith("/tf") and all(plan.rgb.startswith(name[:-2]) for plan in cameras)
+    ]
+    if own:
+        return max(sorted(own), key=len) if cameras else min(sorted(own), key=len)
+    return offered.pop() if len(offered) == 1 else "/tf"
+
+
+class _Offer:
+    """Image streams, each named without its transport's suffix, and calibration topics."""
+
+    def __init__(
+        self, types: Mapping[str, str], encodings: Mapping[str, str], scope: str, fallback: bool
+    ) -> None:
+        self._scope = scope
+        self._fallback = fallback
+        self._infos = sorted(name for name, kind in types.items() if kind == CAMERA_INFO)
+        self._forms: dict[str, list[str]] = {}
+        self._is_depth: dict[str, bool] = {}
+        for topic in sorted(types):
+            if types[topic] in (IMAGE, COMPRESSED_IMAGE) and not topic.endswith("/zstd"):
+                self._forms.setdefault(_TRANSPORT.sub("", topic) or topic, []).append(topic)
+        for stream, forms in self._forms.items():
+            known = [encodings[topic] for topic in forms if topic in encodings]
+            # A preview called depth stays depth, so that its refusal can name the encoding.
+            self._is_depth[stream] = topic_names.is_depth(stream) or any(
+                is_depth_encoding(each) and each != "mono16" for each in known
+            )
+
+    def cameras(self, config: CameraConfig, name: str = "") -> list[CameraPlan]:
+        colours = self._candidates(config, config.rgb, depth=False)
+        depths = self._depths(config, colours)
+        pairs = _pair(colours, depths) if depths else [(each, "") for each in self._alone(colours)]
+        if name:
+            _only([colour for colour, _ in pairs], f"cameras.{name}.rgb")
+        shared = [
+            (posixpath.commonpath([colour, depth]) if depth else topic_names.device(colour)).strip(
+                "/"
+            )
+            for colour, depth in pairs
+        ]
+        if len(set(shared)) < len(shared):
+            shared = [colour.strip("/") for colour, _ in pairs]
+        return [
+            self._plan(name or each.replace("/", "_") or "camera", config, *pair)
+            for each, pair in zip(shared, pairs, strict=True)
+        ]
+
+    def _depths(self, config: CameraConfig, colours: list[str]) -> list[str]:
+        """None, if these cameras' depth is to be estimated."""
+        if config.depth == NO_DEPTH:
+            if not self._fallback:
+                raise SensorError(
+                    "camera.depth is none, but depth.fallback is off.", "Change one of them."
+                )
+            return []
+        try:
+            return self._candidates(config, config.depth, depth=True)
+        except SensorError as error:
+            if not self._fallback:
+                remedy = f"{error.remedy} To estimate depth instead, set depth.fallback=true."
+                raise SensorError(error.cause, remedy, error.reason) from None
+            # With a depth stream of their own on offer, the setting is mistaken.
+            if (config.depth or config.preset != "auto") and self._have_depth(colours):
+                raise
+            return []
+
+    def _have_depth(self, colours: list[str]) -> bool:
+        every = [each for each in self._forms if not self._is_depth[each]]
+        return any(
+            set(_best(every, partial(topic_names.shared_parts, depth))) & set(colours)
+            for depth in self._forms
+            if self._is_depth[depth]
+        )
+
+    def _alone(self, colours: list[str]) -> list[str]:
+        """The best colour stream of each calibrated device; others are some node's drawings."""
+        devices: dict[str, list[str]] = {}
+        for colour in colours:
+            if self._info(colour):
+                devices.setdefault(topic_names.device(colour), []).append(colour)
+        return [
+            _only(_best(own, partial(topic_names.colour_merit, "/")), "camera.rgb")
+            for own in devices.values() or [colours]
+        ]
+
+    def _candidates(self, config: CameraConfig, given: str, depth: bool) -> list[str]:
+        what, key = ("depth", "camera.depth") if depth else ("colour", "camera.rgb")
+        if given:
+            topic = absolute(given, self._scope)
+            stream = _TRANSPORT.sub("", topic)
+            if stream in self._forms and topic in (stream, *self._forms[stream]):
+                return [stream]
+            cause = f"Nothing is published on {topic}, the configured {what} topic."
+        else:
+            scope = absolute(config.namespace, self._scope).rstrip("/") + "/"
+            found = [each for each in self._forms if each.startswith(scope)]
+            if config.preset == "auto":
+                found = [
+                    each
+                    for each in found
+                    if self._is_depth[each] == depth and not topic_names.is_side_product(each)
+                ]
+                cause = f"There is no {what} image topic under {scope}."
+            else:
+                endings = topic_names.PRESETS[config.preset][depth]
+                found = [
+                    each for each in found if each.endswith(tuple(f"/{end}" for end in endings))
+                ]
+                cause = f"No topic under {scope} ends in {config.preset}'s {endings[0]}."
+            if found:
+                return found
+        images = ", ".join(
+            topic
+            for forms in self._forms.values()
+            for topic in forms
+            if not topic.endswith("/panorama")
+        )
+        raise SensorError(
+            f"{cause} Image topics: {images[:1000] or 'none'}.",
+            f"Publish or record the camera's {what} stream, or name it in {key}.",
+            f"no_{what}",
+        )
+
+    def _plan(self, name: str, config: CameraConfig, colour: str, depth: str) -> CameraPlan:
+        rgb = self._form(colour, config.rgb, config.transport, ["", "/compressed"])
+        colour_info = (
+            absolute(config.camera_info, self._scope) if config.camera_info else self._info(colour)
+        )
+        if not depth:
+            colour_info = colour_info or (self._infos[0] if len(self._infos) == 1 else "")
+            return CameraPlan(name, config, rgb, "", colour_info, "")
+        if not colour_info:
+            spare = [each for each in self._infos if each != self._info(depth)] or self._infos
+            nearest = _best(spare, partial(topic_names.shared_parts, colour))
+            related = len(self._infos) == 1 or (
+                len(nearest) == 1
+                and topic_names.shared_parts(nearest[0], colour)
+                > topic_names.shared_parts(colour, depth)
+            )
+            colour_info = nearest[0] if related else ""
+        depth_info = (
+            absolute(config.depth_info, self._scope) if config.depth_info else self._info(depth)
+        )
+        return CameraPlan(
+            name,
+            config,
+            rgb,
+            self._form(
+                depth, config.depth, config.transport, ["", "/compressedDepth", "/compressed"]
+            ),
+            colour_info,
+            "" if depth_info == colour_info else depth_info,
+        )
+
+    def _info(self, stream: str) -> str:
+        beside = posixpath.join(posixpath.dirname(stream), "camera_info")
+        names = f"{stream}/camera_info", f"{stream}_camera_info", f"{stream}_info", beside
+        return next((name for name in names if name in self._infos), "")
+
+    def _form(self, stream: str, given: str, transport: str, suffixes: list[str]) -> str:
+        if _TRANSPORT.search(given):
+            return absolute(given, self._scope)
+        wanted = {"auto": suffixes, "raw": suffixes[:1], "compressed": suffixes[1:]}[transport]
+        for suffix in wanted:
+            if stream + suffix in self._forms[stream]:
+                return stream + suffix
+        raise SensorError(
+            f"{stream + wanted[0]} is not published; there is {', '.join(self._forms[stream])}.",
+            "Change camera.transport, or install the image_transport plugins beside the driver.",
+        )
+
+
+def _pair(colours: list[str], depths: list[str]) -> list[tuple[str, str]]:
+    """Give each depth stream its best colour stream, then keep the best depth for each of those."""
+    rivals: dict[str, list[str]] = {}
+    for depth in depths:
+        colour = _only(_best(colours, partial(topic_names.colour_merit, depth)), "camera.rgb")
+        rivals.setdefault(colour, []).append(depth)
+    return [
+        (colour, _only(_best(own, partial(topic_names.depth_merit, colour)), "camera.depth"))
+        for colour, own in rivals.items()
+    ]
+
+
+def _only(streams: list[str], key: str) -> str:
+    if len(streams) > 1:
+        raise SensorError(
+            f"Several topics would do equally: {', '.join(streams)}.", f"Name one in {key}."
+        )
+    return streams[0]
+
+
+def _best(streams: list[str], merit: Callable[[str], Any]) -> list[str]:
+    top = max(map(merit, streams), default=None)
+    return [each for each in streams if merit(each) == top]

@@ -1,0 +1,1 @@
+"""The panorama of tokens that is built from keyframes."""

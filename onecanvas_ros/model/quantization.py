@@ -1,0 +1,166 @@
+"""A weight matrix in the form that multiplies fastest, or in fewer bits.
+
+The 8-bit forms call PyTorch's kernels themselves. torchao's wrappers of them are fast only when
+compiled, and bitsandbytes' wheels do not run on a Jetson, where 8 bits matter most.
+"""
+
+import math
+import os
+
+import scipy.linalg
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from onecanvas_ros.core.errors import ConfigError
+from onecanvas_ros.model.checkpoint import missing_package
+
+BYTES_PER_WEIGHT = {"int8": 1.0, "fp8": 1.0, "nf4": 0.5 + 4 / 64}  # nf4 has a scale for every 64
+
+
+def unsupported_reason(
+    quantization: str, device: torch.device, dtype: torch.dtype
+) -> ConfigError | None:
+    """Why this machine cannot run a quantization, if it cannot."""
+    has_fp8 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 9)
+    if quantization == "fp8" and not (has_fp8 and dtype == torch.bfloat16):
+        return ConfigError(
+            "model.quantization=fp8 needs bfloat16 on a GPU of compute capability 8.9 or later.",
+            "Set model.quantization=int8, which takes the same memory.",
+        )
+    return missing_package(quantization)
+
+
+def limit_cpu_kernels() -> None:
+    """Call before the first product on a CPU.
+
+    oneDNN makes a kernel for each shape, and canvases come in every length. PyTorch and oneDNN
+    would each keep 1,024 of those, which take a gigabyte.
+    """
+    for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "256")  # what one prefill of 9,600 tokens uses, and to spare
+
+
+def matrix(weight: Tensor, quantization: str) -> nn.Module:
+    """Maps (L, inputs) to (L, outputs) as the (outputs, inputs) weight does."""
+    if quantization == "int8" and weight.is_cpu and torch.cpu._is_vnni_supported():
+        return PackedInt8(weight)
+    if quantization != "none":
+        return {"int8": Int8, "fp8": Fp8, "nf4": Nf4}[quantization](weight)
+    packs = weight.is_cpu and weight.dtype == torch.bfloat16 and _has_bfloat16_kernels()
+    return Packed(weight) if packs else Plain(weight)
+
+
+def _has_bfloat16_kernels() -> bool:
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(
+        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+def _constant(tensor: Tensor) -> nn.Parameter:
+    return nn.Parameter(tensor, requires_grad=False)
+
+
+class Plain(nn.Module):
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.weight = _constant(weight)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return functional.linear(rows, self.weight)
+
+
+class Packed(nn.Module):
+    """In oneDNN's own layout, which it would otherwise make anew for every product."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 512)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows, self._packed, None, "none", [], "")
+
+
+def _scaled(rows: Tensor, largest: float) -> tuple[Tensor, Tensor]:
+    """Float32 rows that reach `largest`, and the (L, 1) factors that restore them."""
+    scale = rows.abs().amax(dim=1, keepdim=True).float().clamp_min(1e-12) / largest
+    return rows.to(torch.float32, copy=True).mul_(1 / scale), scale
+
+
+class Int8(nn.Module):
+    """Weights and inputs in 8 bits, with a scale for each row of either.
+
+    Trained models have a few input channels far larger than the rest, which would leave those
+    with no bits. So both sides are first rotated alike, which spreads such a channel over 64.
+    """
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        size = math.gcd(weight.shape[1], 64)
+        self.rotation = _constant(torch.from_numpy(scipy.linalg.hadamard(size)).to(weight))
+        codes, scale = self._coded(weight)
+        self.weight, self.scale = _constant(codes), _constant(scale.T / size)
+
+    def _coded(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        rotated = rows.reshape(-1, len(self.rotation)) @ self.rotation
+        scaled, scale = _scaled(rotated.view(rows.shape), 127)
+        return scaled.round_().to(torch.int8), scale
+
+    def forward(self, rows: Tensor) -> Tensor:
+        codes, scale = self._coded(rows)
+        if codes.is_cuda:  # whose kernel refuses under 17 rows
+            codes = functional.pad(codes, (0, 0, 0, 16))
+        sums = torch._int_mm(codes, self.weight.T)[: len(rows)]
+        return sums.float().mul_(scale).mul_(self.scale).to(rows.dtype)
+
+
+class PackedInt8(Int8):
+    """For a CPU with 8-bit dot products, where oneDNN also applies the weights' scales."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__(weight)
+        self._packed = torch.ops.onednn.qlinear_prepack(self.weight.data, None)
+        self._offsets = torch.zeros(len(weight), dtype=torch.long)
+        del self.weight
+
+    def forward(self, rows: Tensor) -> Tensor:
+        codes, scale = self._coded(rows)
+        unsigned = codes.view(torch.uint8).bitwise_xor_(128)  # which adds 128
+        weights = self._packed, self.scale[0], self._offsets, None
+        return torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, *weights, 1.0, 0, rows.dtype, "none", [], ""
+        ).mul_(scale.to(rows.dtype))
+
+
+class Fp8(nn.Module):
+    """Weights and inputs as 8-bit floats, with a scale for each row of either."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        codes, scale = self._coded(weight)
+        self.weight, self.scale = _constant(codes), _constant(scale.view(1, -1))
+
+    @staticmethod
+    def _coded(rows: Tensor) -> tuple[Tensor, Tensor]:
+        scaled, scale = _scaled(rows, torch.finfo(torch.float8_e4m3fn).max)
+        return scaled.to(torch.float8_e4m3fn), scale
+
+    def forward(self, rows: Tensor) -> Tensor:
+        codes, scale = self._coded(rows)
+        return torch._scaled_mm(
+            codes, self.weight.T, scale, self.scale, out_dtype=rows.dtype, use_fast_accum=True
+        )
+
+
+class Nf4(nn.Module):
+    """Weights in bitsandbytes' 4-bit NormalFloat. It saves memory, and no arithmetic."""
+
+    def __init__(self, weight: Tensor) -> None:
+        import bitsandbytes
+
+        super().__init__()
+        codes, self._state = bitsandbytes.functional.quantize_4bit(weight, quant_type="nf4")
+        self.weight, self._multiply = _constant(codes), bitsandbytes.matmul_4bit
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self._multiply(rows, self.weight, self._state)

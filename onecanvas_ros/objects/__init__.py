@@ -1,0 +1,6 @@
+"""Finds named things in the remembered frames, and places for the robot to stand before them."""
+
+from onecanvas_ros.objects.locator import Locator
+from onecanvas_ros.objects.records import Detection, Detector, LocatedObject
+
+__all__ = ["Detection", "Detector", "LocatedObject", "Locator"]

@@ -1,0 +1,94 @@
+"""Measures a thing from its sightings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from onecanvas_ros.core.geometry import level_matrix
+from onecanvas_ros.objects.association import Observation
+from onecanvas_ros.objects.depth_cache import look_at
+
+_MOST_SIGHTINGS = 24
+_HEADINGS_RAD = np.radians(np.arange(-42, 46, 3))
+_TRIM_PERCENT = 1.5
+_ON_THE_FLOOR_M = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectInstance:
+    """Attributes:
+    points_m: (N, 3) on its surface, in no order.
+    centre_m, size_m, heading_rad: its upright box.
+    """
+
+    label: str
+    sightings: Sequence[Observation]
+    best: Observation
+    points_m: np.ndarray
+    centre_m: np.ndarray
+    size_m: np.ndarray
+    heading_rad: float
+
+    def outside_m(self, points_m: np.ndarray) -> np.ndarray:
+        """How far (..., 2) or (..., 3) points lie beyond the box, along each of its axes."""
+        axes = points_m.shape[-1]
+        local_m = (points_m - self.centre_m[:axes]) @ _turn(self.heading_rad)[:axes, :axes]
+        return np.maximum(np.abs(local_m) - self.size_m[:axes] / 2, 0)
+
+    def mark_m(self) -> np.ndarray:
+        """Its most central token, which a question can point at; failing that, such a point."""
+        tokens_m = np.concatenate(
+            [each.keyframe.points_m[each.lifted.cells] for each in self.sightings]
+        )
+        tokens_m = tokens_m[self.outside_m(tokens_m).max(axis=1) < 0.05]
+        choices_m = tokens_m if len(tokens_m) else self.points_m
+        return choices_m[np.linalg.norm(choices_m - self.centre_m, axis=1).argmin()]
+
+
+def measure(sightings: Sequence[Observation], floor_m: float | None) -> ObjectInstance:
+    measured = [each for each in sightings if not each.keyframe.estimated] or sightings
+    ranked = sorted(measured, key=_worth, reverse=True)[:_MOST_SIGHTINGS]
+    points_m = _agreed(ranked)
+    points_m = points_m[np.random.default_rng(0).permutation(len(points_m))]
+    turns = np.array([_turn(each) for each in _HEADINGS_RAD])
+    turned_m = points_m @ turns
+    lows_m, highs_m = np.percentile(turned_m, [_TRIM_PERCENT, 100 - _TRIM_PERCENT], axis=1)
+    # The box whose sides hug the points. That of least area lies aslant if only a corner was seen.
+    inset_m = np.minimum(turned_m - lows_m[:, None], highs_m[:, None] - turned_m)[..., :2]
+    at = int(np.abs(inset_m).min(axis=2).mean(axis=1).argmin())
+    low_m, high_m = lows_m[at], highs_m[at]
+    if floor_m is not None and low_m[2] < floor_m + _ON_THE_FLOOR_M:
+        low_m[2] = min(floor_m, high_m[2])  # its feet were left out with the floor
+    return ObjectInstance(
+        ranked[0].lifted.detection.label,
+        sightings,
+        ranked[0],
+        points_m,
+        turns[at] @ (low_m + high_m) / 2,
+        np.maximum(high_m - low_m, 0.01),
+        float(_HEADINGS_RAD[at]),
+    )
+
+
+def _worth(sighting: Observation) -> float:
+    whole = 0.5 if sighting.is_cut_off else 1
+    return whole * sighting.lifted.detection.score / max(sighting.range_m, 2)
+
+
+def _agreed(sightings: Sequence[Observation]) -> np.ndarray:
+    """Without points that most views leave out: each loose box takes in some background."""
+    points_m = np.concatenate([each.points_m for each in sightings])
+    within_m = 0.05 + 0.25 * np.median([each.ball_m[1] for each in sightings])
+    votes, voters = np.zeros((2, len(points_m)))
+    for each in sightings:
+        near = cKDTree(each.points_m).query(points_m)[0] < within_m
+        votes += near
+        voters += near | look_at(each.keyframe, points_m, np.array(each.error_m)).shown
+    agreed = votes >= 0.35 * voters
+    return points_m[agreed] if agreed.mean() > 0.3 else points_m
+
+
+def _turn(heading_rad: float) -> np.ndarray:
+    return level_matrix((0, 0, 0), heading_rad)[:3, :3]

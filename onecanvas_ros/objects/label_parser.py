@@ -1,0 +1,51 @@
+"""Reads the names of things from a user's text."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import InvalidQueryError
+
+_EXAMPLE = "Name things, separated by commas, as in 'backpack, couch'."
+
+
+def read_names(text: str, vocabulary: Sequence[str] | None) -> tuple[str, ...]:
+    """Each name once, in lower case and without its article; as a vocabulary has it, if any."""
+    if not isinstance(text, str):
+        raise InvalidQueryError(f"The names are a {type(text).__name__}, not one text.", _EXAMPLE)
+    if len(text) > limits.QUESTION_CHARACTERS:
+        raise InvalidQueryError(f"The text has {len(text):,} characters.", _EXAMPLE)
+    parts = (" ".join(each.split()).strip(" .?!") for each in text.lower().split(","))
+    names = [re.sub(r"^(an?|the) ", "", each) for each in parts if each]
+    if not 0 < len(set(names)) <= limits.LOCATE_NAMES:
+        raise InvalidQueryError(
+            f"The text names {len(set(names))} things; 1 to {limits.LOCATE_NAMES} are allowed.",
+            _EXAMPLE,
+        )
+    for name in names:
+        if len(name) > limits.LOCATE_NAME_CHARACTERS or not name.isprintable():
+            raise InvalidQueryError(
+                f"{name[:100]!r} is not a name of at most {limits.LOCATE_NAME_CHARACTERS} "
+                "printable characters.",
+                _EXAMPLE,
+            )
+    return tuple(
+        dict.fromkeys(each if vocabulary is None else _known(each, vocabulary) for each in names)
+    )
+
+
+def _known(name: str, vocabulary: Sequence[str]) -> str:
+    spelt = {each.lower().replace("_", " "): each for each in vocabulary}
+    plain = name.replace("_", " ")
+    for form in (plain, plain.removesuffix("s"), plain.removesuffix("es")):
+        if form in spelt:
+            return spelt[form]
+    near = [each for each in spelt if plain in each.split()]
+    near = near or difflib.get_close_matches(plain, spelt, n=1, cutoff=0.75)
+    hint = f"Did you mean {near[0]!r}? " if near else ""
+    raise InvalidQueryError(
+        f"This detector does not know {name!r}.",
+        f"{hint}Set locate.model to one with an open vocabulary, or use one of: "
+        f"{', '.join(sorted(spelt))}.",
+    )

@@ -1,0 +1,160 @@
+"""Publishes the canvas, the panorama and the markers, each only while someone subscribes."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from onecanvas_ros.core.errors import OneCanvasError
+from onecanvas_ros.core.records import Answer, Keyframe, Origin, Selection
+from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.memory import coverage
+from onecanvas_ros.memory.canvas.placement import Canvas, build_canvas
+from onecanvas_ros.objects import LocatedObject
+from onecanvas_ros.ros import rviz_messages
+from onecanvas_ros.ros.subscriptions import Inputs
+
+_log = logging.getLogger(__name__)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TOPICS = {"canvas": PointCloud2, "panorama": Image, "markers": MarkerArray}
+_EVERY_S = 0.5
+_BUSY_SHARE = 0.25  # of the time, at most, is spent drawing
+_HOLD_S = 10.0  # a query's canvas stays this long, and then until the memory changes
+
+
+class _Asked(NamedTuple):
+    """The last query's canvas, with the memory and the time at its answer."""
+
+    keyframes: tuple[Keyframe, ...]
+    origin: Origin
+    memory: tuple[Keyframe, ...]
+    at_s: float
+
+
+class _Scene(NamedTuple):
+    """All that a drawing needs, so that another thread can make it."""
+
+    ingest: Ingest
+    keyframes: tuple[Keyframe, ...]
+    chosen: tuple[Keyframe, ...] | None  # None: as a query from the origin would choose
+    origin: Origin | None
+    located: Sequence[LocatedObject]
+    answer: Answer | None
+    header: Header
+
+
+class Display:
+    def __init__(self, node: Node) -> None:
+        self._publishers = {
+            name: node.create_publisher(kind, f"~/{name}", LATCHED) for name, kind in TOPICS.items()
+        }
+        self._listeners = dict.fromkeys(TOPICS, 0)
+        self._outdated = set(TOPICS)
+        self._due_s = 0.0
+        self._drawing: threading.Thread | None = None
+        self._keyframes: tuple[Keyframe, ...] = ()
+        self._clears = 0
+        self._asked: _Asked | None = None
+        self._answer: Answer | None = None
+        self._located: Sequence[LocatedObject] = ()
+
+    def show_answer(self, selection: Selection, answer: Answer) -> None:
+        self._asked = _Asked(selection.keyframes, answer.origin, self._keyframes, time.monotonic())
+        self._answer = answer
+        self._outdated.update(self._publishers)
+
+    def show_objects(self, located: Sequence[LocatedObject]) -> None:
+        self._located = located
+        self._outdated.add("markers")
+
+    def release(self) -> None:
+        """Wait for the drawing, and let go of every frame."""
+        if self._drawing:
+            self._drawing.join()
+        self._forget()
+        self._keyframes, self._clears = (), 0
+
+    def tick(self, inputs: Inputs) -> None:
+        """Call several times a second while listening."""
+        ingest, now_s = inputs.ingest, time.monotonic()
+        if ingest.clears != self._clears:
+            self._clears = ingest.clears
+            self._forget()
+        if ingest.memory.keyframes is not self._keyframes:
+            self._keyframes = ingest.memory.keyframes
+            self._outdated.update(["markers"] if self._asked else self._publishers)
+        asked = self._asked
+        if asked and asked.memory is not self._keyframes and now_s > asked.at_s + _HOLD_S:
+            self._asked = None
+            self._outdated.update(self._publishers)
+        if now_s < self._due_s or (self._drawing and self._drawing.is_alive()):
+            return
+        self._due_s = now_s + _EVERY_S
+        if ingest.poses.fixed and (names := self._wanted()):
+            self._outdated -= names
+            self._drawing = threading.Thread(
+                target=self._draw, args=(names, self._scene(inputs)), name="onecanvas-display"
+            )
+            self._drawing.start()
+
+    def _forget(self) -> None:
+        self._asked, self._answer, self._located = None, None, ()
+        self._outdated.update(self._publishers)
+
+    def _wanted(self) -> set[str]:
+        for name, publisher in self._publishers.items():
+            count = publisher.get_subscription_count()
+            if count > self._listeners[name]:  # a volatile newcomer gets nothing that is latched
+                self._outdated.add(name)
+            self._listeners[name] = count
+        return {name for name in self._outdated if self._listeners[name]}
+
+    def _scene(self, inputs: Inputs) -> _Scene:
+        ingest, chosen, origin = inputs.ingest, None, None
+        if self._asked:
+            chosen, origin = self._asked[:2]
+        elif self._keyframes:
+            origin = ingest.place(time.monotonic()).origin
+        stamp = Time(nanoseconds=ingest.newest_ns()).to_msg()
+        header = Header(frame_id=ingest.poses.fixed, stamp=stamp)
+        return _Scene(ingest, self._keyframes, chosen, origin, self._located, self._answer, header)
+
+    def _draw(self, names: set[str], scene: _Scene) -> None:
+        started_s = time.monotonic()
+        try:
+            canvas = _canvas(scene)
+            for name in sorted(names):
+                self._publishers[name].publish(_message(name, scene, canvas))
+        except Exception:  # noqa: BLE001 - a picture is not worth stopping for
+            _log.exception("Drawing failed; the node carries on")
+        self._due_s = max(self._due_s, started_s + (time.monotonic() - started_s) / _BUSY_SHARE)
+
+
+def _canvas(scene: _Scene) -> Canvas | None:
+    if not scene.origin:
+        return None
+    memory, chosen = scene.ingest.memory, scene.chosen
+    if chosen is None:
+        # Not through the memory, whose last choice belongs to the queries and their cache.
+        indices = coverage.choose(scene.keyframes, scene.origin, memory.config.memory.max_frames)
+        chosen = tuple(scene.keyframes[at] for at in indices)
+    try:
+        return build_canvas(chosen, scene.origin, memory.layout, memory.config.memory.max_tokens)
+    except OneCanvasError:
+        return None  # a query would be told why
+
+
+def _message(name: str, scene: _Scene, canvas: Canvas | None) -> Any:
+    if name == "markers":
+        return rviz_messages.markers(
+            scene.keyframes, canvas, scene.located, scene.answer, scene.header
+        )
+    return (rviz_messages.cloud if name == "canvas" else rviz_messages.image)(canvas, scene.header)

@@ -1,0 +1,115 @@
+"""The service that measures views."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import BusyError
+from onecanvas_ros.core.records import Keyframe, Origin, Query
+from onecanvas_ros.inference.worker import as_user_error
+from onecanvas_ros.ingest.messages import frame_name, nanoseconds
+from onecanvas_ros.ros.conversions import fill_pose, level_origin, to_matrix
+from onecanvas_ros.ros.futures import result_of
+from onecanvas_ros.ros.subscriptions import Inputs
+from onecanvas_ros.srv import MeasureViews
+from onecanvas_ros.views.measuring import MeasuredViews, checked_box, measure_views
+from onecanvas_ros.views.region import Region
+from onecanvas_ros.views.render import encode_views
+
+_WAITING = 4
+
+
+class Viewing:
+    """`active` returns the node's inputs, or raises while it cannot take a request.
+
+    The work has a thread of its own: it needs no model, so it need not wait behind a question.
+    """
+
+    def __init__(self, node: Node, active: Callable[[], Inputs]) -> None:
+        self._node = node
+        self._active = active
+        self._thread = ThreadPoolExecutor(1, "onecanvas-views")
+        self._under_way = 0
+        node.create_service(
+            MeasureViews,
+            "~/views",
+            self._on_request,
+            callback_group=ReentrantCallbackGroup(),
+            qos_profile=QoSProfile(depth=limits.BURST_QUERIES),
+        )
+
+    async def _on_request(self, request: Any, response: Any) -> Any:
+        response.header.stamp = self._node.get_clock().now().to_msg()
+        self._under_way += 1
+        try:
+            if self._under_way > _WAITING:
+                raise BusyError(f"{_WAITING} requests for views are waiting.", "Ask again later.")
+            inputs = self._active()
+            response.header.frame_id = inputs.ingest.poses.fixed
+            work = self._thread.submit(_measure, *_resolve(request, inputs))
+            _fill(response, *await result_of(work, self._node))
+        except Exception as error:  # noqa: BLE001 - whatever happened, the client gets a reply
+            failure = as_user_error(error)
+            response.error_code, response.error_msg = int(failure.code), str(failure)
+        self._under_way -= 1
+        return response
+
+
+def _sides(vector: Any) -> tuple[float, ...] | None:
+    sides = vector.x, vector.y, vector.z
+    return sides if any(sides) else None
+
+
+def _resolve(
+    request: Any, inputs: Inputs
+) -> tuple[tuple[Keyframe, ...], Origin, Region | None, tuple[float, ...] | None]:
+    """The frames, the robot and the region, as they are on arrival."""
+    ingest, stamp_ns, now_s = inputs.ingest, inputs.now_ns(), time.monotonic()
+    size_m, box_m, header = _sides(request.size), _sides(request.box_size), request.pose.header
+    checked_box(box_m)
+    pose = to_matrix(request.pose.pose, "size", bool(size_m), header.frame_id)
+    origin, region = ingest.robot_origin(stamp_ns, now_s), None
+    if size_m and pose is not None:
+        frame = frame_name(header.frame_id) or ingest.poses.fixed
+        centre = level_origin(
+            ingest.poses.recent(frame, nanoseconds(header.stamp) or stamp_ns) @ pose
+        )
+        region = Region(centre.position_m, size_m, centre.yaw_rad)
+    ingest.select(Query("?", origin, stamp_ns=stamp_ns), now_s)  # refuses stale or bad frames
+    return ingest.memory.keyframes, origin, region, box_m
+
+
+def _measure(*arguments: Any) -> tuple[MeasuredViews, bytes]:
+    views = measure_views(*arguments)
+    return views, encode_views(views)
+
+
+def _fill_image(image: Any, pixels: np.ndarray, encoding: str, header: Any) -> None:
+    image.header, image.encoding = header, encoding
+    image.height, image.width = pixels.shape
+    image.step = image.width * pixels.itemsize
+    image.data.frombytes(pixels.tobytes())
+
+
+def _fill(response: Any, views: MeasuredViews, picture: bytes) -> None:
+    fill_pose(response.pose, Origin.at(views.region.centre_m, views.region.yaw_rad))
+    response.size.x, response.size.y, response.size.z = views.region.size_m
+    response.cell_size, response.frames_used = views.top.cell_m, views.frames_used
+    for name in ("front", "left", "top"):
+        view = getattr(views, name)
+        _fill_image(getattr(response, name), view.distance_m, "32FC1", response.header)
+        _fill_image(getattr(response, f"{name}_state"), view.state, "mono8", response.header)
+    response.picture.header, response.picture.format = response.header, "png"
+    response.picture.data.frombytes(picture)
+    response.text, response.note = views.text or "", views.note
+    if stack := views.stack:
+        response.has_stack = True
+        response.count_min, response.count_max = stack.count_range
+        response.box_size.x, response.box_size.y, response.box_size.z = stack.box_m
