@@ -12,6 +12,7 @@ uint16 CANCELED=8        # 'text' holds what was generated so far
 uint16 OUT_OF_MEMORY=9   # even after dropping the cache and trying again
 uint16 INTERNAL=10       # a fault in the node; its log has the traceback
 uint16 BAD_GEOMETRY=11   # the frames contradict each other about where surfaces are
+uint16 NOT_MEASURABLE=12 # METHOD_MEASURED cannot answer this; 'error_msg' says what it can
 
 uint8 DEPTH_NONE=0       # the query failed
 uint8 DEPTH_SENSOR=1     # every frame used had a sensor's depth

@@ -1,0 +1,1 @@
+"""Reads what a question in free wording asks to be measured."""
