@@ -9,6 +9,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 _HOMES = {
     "Answer": "core.records",
+    "BaseHeight": "core.records",
     "Client": "ros.client",
     "Config": "core.config",
     "Engine": "inference.engine",

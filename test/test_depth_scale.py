@@ -10,8 +10,8 @@ import scenes
 from onecanvas_ros import Frame
 from onecanvas_ros.bench import depth_scale
 from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL
+from onecanvas_ros.core.records import BaseHeight
 from onecanvas_ros.depth.scale import ScaleRefiner
-from onecanvas_ros.depth.scale_from_floor import Height
 from onecanvas_ros.sim import box_room
 from onecanvas_ros.sim.camera import lens, pixel_rays
 
@@ -21,9 +21,11 @@ drives = cache(depth_scale.drives)
 
 def factors(frames, wrong_by, height_m=None):
     """What is left of the error after each frame's refinement."""
-    refiner, camera = ScaleRefiner(), Height(height_m) if height_m else None
-    spoilt = [dataclasses.replace(each, depth_m=each.depth_m * wrong_by) for each in frames]
-    return wrong_by * np.array([refiner.factor(each, camera) for each in spoilt])
+    refiner, base = ScaleRefiner(), BaseHeight(height_m) if height_m else None
+    spoilt = [
+        dataclasses.replace(each, depth_m=each.depth_m * wrong_by, base=base) for each in frames
+    ]
+    return wrong_by * np.array([refiner.factor(each) for each in spoilt])
 
 
 def test_the_scale_of_the_real_lounge_is_recovered_within_three_percent(data):

@@ -9,9 +9,8 @@ import cv2
 import numpy as np
 
 from onecanvas_ros.core.geometry import level_matrix, pose_matrix, transform
-from onecanvas_ros.core.records import Frame
+from onecanvas_ros.core.records import BaseHeight, Frame
 from onecanvas_ros.depth.scale import ScaleRefiner
-from onecanvas_ros.depth.scale_from_floor import Height
 from onecanvas_ros.sim import box_room
 from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, lens, pixel_rays
 
@@ -72,8 +71,9 @@ def scale_errors(
     refiner, rows = ScaleRefiner(), []
     for true, factor in zip(frames, factors, strict=False):
         frame, known = spoilt(true, factor, warp, rng), true.depth_m > 0
+        frame = dataclasses.replace(frame, base=BaseHeight(frame.fixed_from_camera[2, 3]))
         started_s = np.array([time.perf_counter(), time.process_time()])
-        mended = refiner.factor(frame, Height(frame.fixed_from_camera[2, 3]))
+        mended = refiner.factor(frame)
         took_s = np.array([time.perf_counter(), time.process_time()]) - started_s
         scale = float(np.median(frame.depth_m[known] / true.depth_m[known]))
         rows.append((abs(scale - 1), abs(scale * mended - 1), *took_s))

@@ -12,7 +12,6 @@ from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.estimator import Estimator
 from onecanvas_ros.depth.loading import load_estimator
 from onecanvas_ros.depth.scale import ScaleRefiner
-from onecanvas_ros.depth.scale_from_floor import Height
 
 _APART, _SAME_PLACE_M = 0.25, 8.0  # the first in metres or radians
 
@@ -36,15 +35,15 @@ class DepthFallback:
         self._views.clear()
         self._refiners.clear()
 
-    def complete(self, frame: Frame, camera: Height | None = None) -> Frame:
-        """The frame with estimated depth. Without `camera`, only motion can refine its scale."""
+    def complete(self, frame: Frame) -> Frame:
+        """The frame with estimated depth. Without its `base`, only motion can refine its scale."""
         if not np.isfinite(frame.fixed_from_camera).all():  # it shows nothing, whatever its depth
             return dataclasses.replace(frame, estimated=True)
         estimator = self.load()
         views = self._with_earlier(frame, estimator.views)
         frame = dataclasses.replace(frame, depth_m=estimator.estimate(views), estimated=True)
         if self.config.depth.refine_scale:
-            factor = self.factors[frame.camera] = self._refiners[frame.camera].factor(frame, camera)
+            factor = self.factors[frame.camera] = self._refiners[frame.camera].factor(frame)
             frame = dataclasses.replace(frame, depth_m=frame.depth_m * np.float32(factor))
         if not ((frame.depth_m > NEAREST_M) & (frame.depth_m < FARTHEST_M)).any():
             raise SensorError(

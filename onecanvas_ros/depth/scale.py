@@ -7,7 +7,7 @@ import numpy as np
 
 from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.scale_cue import Evidence, fused
-from onecanvas_ros.depth.scale_from_floor import Height, floor_evidence
+from onecanvas_ros.depth.scale_from_floor import floor_evidence
 from onecanvas_ros.depth.scale_from_motion import Parallax
 
 # A surface that asks for more than this is no floor: a table top asks for about 2.
@@ -26,12 +26,12 @@ class ScaleRefiner:
         self._measured: deque[Evidence] = deque(maxlen=_HISTORY)
         self._floor_errors: deque[float] = deque(maxlen=_HISTORY)  # against motion
 
-    def factor(self, frame: Frame, camera: Height | None = None) -> float:
+    def factor(self, frame: Frame) -> float:
         """What to multiply the frame's depth by: exactly 1 where nothing tells better."""
         if not np.isfinite(frame.fixed_from_camera).all():
             return 1.0
         usual, motion = self._usual(), self._parallax.evidence(frame)
-        floor = self._floor(frame, camera, motion)
+        floor = self._floor(frame, motion)
         cues = [each for each in (motion, floor) if each]
         if cues:
             self._measured.append(fused(cues))
@@ -44,11 +44,9 @@ class ScaleRefiner:
         log_factor, sigma = fused(cues)
         return math.exp(log_factor) if abs(log_factor) > _SIGNIFICANT * sigma else 1.0
 
-    def _floor(
-        self, frame: Frame, camera: Height | None, motion: Evidence | None
-    ) -> Evidence | None:
+    def _floor(self, frame: Frame, motion: Evidence | None) -> Evidence | None:
         """It yields to motion: the surface may be no floor, or the base frame not lie on it."""
-        floor = floor_evidence(frame, camera) if camera else None
+        floor = floor_evidence(frame)
         if not (floor and _FLOOR_FACTORS[0] < math.exp(floor.log_factor) < _FLOOR_FACTORS[1]):
             return None
         errors = self._floor_errors

@@ -14,7 +14,6 @@ from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import OneCanvasError, SensorError
 from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.fallback import DepthFallback
-from onecanvas_ros.depth.scale_from_floor import Height
 
 _log = logging.getLogger(__name__)
 THREAD_NAME = "onecanvas-depth"
@@ -28,7 +27,6 @@ class DepthRequest:
     """A keyframe without depth. Its pose is in odom, since the map may move while it waits."""
 
     frame: Frame
-    height: Height | None
     moved: bool
     made_s: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -86,7 +84,7 @@ class Estimation:
             return SensorError(self.failure.cause, self.failure.remedy, UNAVAILABLE)
         started_s = time.perf_counter()
         try:
-            return self.fallback.complete(request.frame, request.height)
+            return self.fallback.complete(request.frame)
         except OneCanvasError as error:
             return SensorError(error.cause, error.remedy, getattr(error, "reason", "no_estimate"))
         finally:

@@ -10,7 +10,7 @@ import numpy as np
 
 from onecanvas_ros.core.config import Config, ModelConfig
 from onecanvas_ros.core.errors import CheckpointError, OneCanvasError, SensorError
-from onecanvas_ros.core.records import Frame, TokenLayout
+from onecanvas_ros.core.records import Frame, Keyframe, TokenLayout
 from onecanvas_ros.depth.checkpoints import chosen, is_out_of_reach, read_depth_checkpoint
 from onecanvas_ros.depth.fallback import DepthFallback
 from onecanvas_ros.depth.loading import check_poses_can_be_predicted, reconstruction_models
@@ -22,6 +22,7 @@ from onecanvas_ros.ingest.messages import TF
 from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.ingest.topic_discovery import absolute
 from onecanvas_ros.memory import Memory, archive
+from onecanvas_ros.memory.floor import find_floor
 from onecanvas_ros.model.checkpoint import missing_package, read_checkpoint
 from onecanvas_ros.model.hub import is_folder
 
@@ -37,6 +38,7 @@ class Report:
     problems: list[OneCanvasError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cameras: dict[str, dict[str, object]] = field(default_factory=dict)
+    floor_height: float | None = None  # in the fixed frame
 
     def add(self, problem: OneCanvasError) -> None:
         """Add a problem, unless one with the same remedy already stands for it."""
@@ -66,6 +68,7 @@ def examine_recording(source: Path, config: Config, on_progress: Callable[[float
         report = Report(
             {}, 0.0, notes=[f"This is a whole saved memory of {len(keyframes)} frames."]
         )
+        _examine_floor(report, keyframes)
         examine_machine(report, config.model)
         return report
     if video.is_footage(source):
@@ -157,6 +160,24 @@ def _examine_depth_model(report: Report, name: str, needed: bool, sole: bool) ->
         )
 
 
+def _examine_floor(report: Report, keyframes: Sequence[Keyframe]) -> None:
+    # Without a sensor, the depth here is a stand-in's.
+    floor = find_floor([each for each in keyframes if not each.estimated] or keyframes[-1:])
+    if not floor:
+        report.notes.append(
+            "No floor has been seen, and TF does not tell where it is, so there will be no goals "
+            "and no heights. Give the camera a view of the floor, or set depth.base_height_m."
+        )
+        return
+    report.floor_height = floor.height_m
+    how = "as the depth shows" if floor.is_seen else "by the base frame; the depth shows none"
+    below_m = keyframes[-1].fixed_from_camera[2, 3] - floor.height_m
+    report.notes.append(
+        f"The floor is at z = {round(floor.height_m, 2) + 0.0:.2f} m, {below_m:.2f} m below the "
+        f"camera, {how}."
+    )
+
+
 def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     for problem in ingest.problems(now_s):
         report.add(problem)
@@ -182,6 +203,7 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
             )
         except OneCanvasError as error:
             report.add(error)
+        _examine_floor(report, ingest.memory.keyframes)
     elif not report.problems:
         report.add(SensorError("No frame was accepted.", "Check for longer, with the camera on."))
     _examine_depth(report, ingest)

@@ -17,7 +17,6 @@ from onecanvas_ros.core.errors import (
 from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Frame, Origin, Query, Selection
 from onecanvas_ros.depth.fallback import DepthFallback
-from onecanvas_ros.depth.scale_from_floor import Height
 from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
 from onecanvas_ros.ingest.camera.health import camera_problem
 from onecanvas_ros.ingest.camera.stats import CameraStats
@@ -277,10 +276,6 @@ class Ingest:
             for each in self.cameras.values():
                 each.forget_later_than(between_ns)
 
-    def _height(self, feed: CameraFeed, frame: Frame) -> Height | None:
-        floor_m = self.poses.floor(feed.frame, frame.stamp_ns, self.config.depth.base_height_m)
-        return None if floor_m is None else Height(frame.fixed_from_camera[2, 3] - floor_m)
-
     def _collect(self, now_s: float) -> None:
         for request, outcome in self.estimation.collect():
             feed = self.cameras.get(request.frame.camera)
@@ -306,10 +301,13 @@ class Ingest:
             if not self.estimation.waiting(frame.camera):  # else it is not yet remembered
                 self.memory.confirm(frame.stamp_ns)
             return
+        frame = dataclasses.replace(
+            frame, base=self.poses.base_below(feed.frame, frame, self.config.depth.base_height_m)
+        )
         if not frame.has_depth:
             pose = invert(self.poses.fixed_from_odom) @ frame.fixed_from_camera
             in_odom = dataclasses.replace(frame, fixed_from_camera=pose)
-            self.estimation.submit(DepthRequest(in_odom, self._height(feed, frame), sighting.moved))
+            self.estimation.submit(DepthRequest(in_odom, sighting.moved))
             return
         # A resting camera updates its one keyframe, or passers-by would push out the whole room.
         self.memory.observe(frame, replace=not sighting.moved)

@@ -16,7 +16,14 @@ from pydantic import BaseModel, Field, ValidationError
 from onecanvas_ros.core import atomic_io, limits
 from onecanvas_ros.core.errors import OneCanvasError, StorageError
 from onecanvas_ros.core.geometry import lift_cells, sample_cells
-from onecanvas_ros.core.records import Frame, Keyframe, check_image_size, checked_pose, checked_rgb
+from onecanvas_ros.core.records import (
+    BaseHeight,
+    Frame,
+    Keyframe,
+    check_image_size,
+    checked_pose,
+    checked_rgb,
+)
 from onecanvas_ros.memory.keyframes import resized, with_images
 from onecanvas_ros.memory.map_anchor import MapAnchor, Matrix
 from onecanvas_ros.memory.store import Memory
@@ -32,6 +39,7 @@ class _Entry(BaseModel, allow_inf_nan=False):
     fixed_from_camera: Matrix
     cells_m: list[list[float | None]]
     estimated: bool = False
+    base: BaseHeight | None = None
 
 
 class _Version(BaseModel):
@@ -90,6 +98,7 @@ def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: MapAn
                 for row in each.points_camera_m[..., 2].tolist()
             ],
             estimated=each.estimated,
+            base=each.base,
         )
         for each in keyframes
     ]
@@ -195,6 +204,7 @@ def _keyframe(archive: zipfile.ZipFile, index: int, entry: _Entry, memory: Memor
         entry.stamp_ns,
         entry.camera,
         entry.estimated,
+        entry.base,
     )
     made = with_images(frame, image if same_grid else resized(rgb, layout, budget), jpeg, layout)
     if same_grid:

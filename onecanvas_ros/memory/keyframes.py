@@ -44,6 +44,7 @@ def with_images(frame: Frame, image: np.ndarray, jpeg: bytes, layout: TokenLayou
         frame.stamp_ns,
         frame.camera,
         estimated=frame.estimated,
+        base=frame.base,
     )
 
 

@@ -1,7 +1,6 @@
-"""Finds the floor's height, and tells each keyframe's floor from what stands on it."""
+"""Tells each keyframe's floor from what stands on it."""
 
 import weakref
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +11,6 @@ from onecanvas_ros.objects.depth_cache import links, surface_of
 
 VOXEL_M = 0.05
 REACH_M = 7.0  # farther from its camera, depth is too coarse to stand on or to steer by
-_TALLEST_CAMERA_M = 3.0
-_LEAST_POINTS = 30
 
 
 @dataclass(frozen=True)
@@ -22,12 +19,10 @@ class Ground:
 
     Attributes:
         points_m: (N, 3), one for each voxel; without those that have since gone.
-        level_m: (M, 3), a sample of the near ones that lie level.
         heights_m: (H, W) of the pixels that lie level, and NaN for the others.
     """
 
     points_m: np.ndarray
-    level_m: np.ndarray
     heights_m: np.ndarray
 
 
@@ -61,7 +56,6 @@ def ground_of(keyframe: Keyframe) -> Ground:
         first = np.unique(np.ravel_multi_index(voxels, [4096] * 3, "wrap"), return_index=True)[1]
         _cache[keyframe] = Ground(
             solid_m[first],
-            points_m[level & (depth_m < 4.5)][::7],
             np.where(level, points_m[..., 2], np.nan).astype(np.float16),
         )
     return _cache[keyframe]
@@ -74,27 +68,3 @@ def _spread(cells: np.ndarray, image_hw: tuple[int, ...]) -> np.ndarray:
         for pixels, count in zip(image_hw, cells.shape, strict=True)
     )
     return cells[np.ix_(rows, columns)]
-
-
-def floor_height_m(keyframes: Sequence[Keyframe]) -> float | None:
-    """The lowest broad level surface under the newest camera; None if no floor has been seen."""
-    keyframes = [each for each in keyframes if not each.estimated] or keyframes
-    cameras_m = np.array([each.fixed_from_camera[:3, 3] for each in keyframes])
-    level_m = np.concatenate(
-        [ground_of(each).level_m + at_m for each, at_m in zip(keyframes, cameras_m, strict=True)]
-    )
-    span_m = cameras_m[-1, 2] - _TALLEST_CAMERA_M, cameras_m[-1, 2]
-    counts, edges_m = np.histogram(level_m[:, 2], round(_TALLEST_CAMERA_M / VOXEL_M), span_m)
-    broad = (counts >= max(0.2 * counts.max(), _LEAST_POINTS)).nonzero()[0]
-    if not len(broad):
-        return None
-    height_m = edges_m[broad[0] + counts[broad[0] : broad[0] + 4].argmax()] + VOXEL_M / 2
-    floor_m = level_m[np.abs(level_m[:, 2] - height_m) < 1.5 * VOXEL_M]
-    height_m = float(np.median(floor_m[:, 2]))
-    # A fixed frame starts on or above the floor. Anything higher may be a table, unless the robot
-    # has been over it.
-    if height_m < 0.2 or any(
-        (np.abs(floor_m[:, :2] - at_m[:2]).max(axis=1) < 0.1).any() for at_m in cameras_m
-    ):
-        return height_m
-    return None

@@ -13,11 +13,11 @@ from onecanvas_ros.core.errors import NoFramesError
 from onecanvas_ros.core.records import Keyframe, KeyframeImages, Origin, TokenLayout
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.canvas.placement import offsets_from
+from onecanvas_ros.memory.floor import find_floor
 from onecanvas_ros.memory.keyframes import camera_origin
 from onecanvas_ros.objects.association import Observation, merge
 from onecanvas_ros.objects.box_fit import measure
 from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift
-from onecanvas_ros.objects.ground import floor_height_m
 from onecanvas_ros.objects.label_parser import read_names
 from onecanvas_ros.objects.nav_goals import Stands, find_stands
 from onecanvas_ros.objects.records import Detection, Detector, LocatedObject, Vector
@@ -114,7 +114,8 @@ class Locator:
         keyframes: Sequence[Keyframe],
         on_progress: Callable[[float], None],
     ) -> list[_Found]:
-        floor_m, sightings, detections = floor_height_m(keyframes), [], []
+        floor, sightings, detections = find_floor(keyframes), [], []
+        floor_m = floor and floor.height_m
         for index, keyframe in enumerate(keyframes):
             on_progress(index / len(keyframes))
             searched = self._search(keyframe, names, floor_m)
@@ -144,7 +145,7 @@ class Locator:
                 "depth_estimated": thing.best.keyframe.estimated,
                 "mark_m": _vector(thing.mark_m()),
             }
-            stands = find_stands(thing, keyframes, floor_m, self.memory.config.locate)
+            stands = find_stands(thing, keyframes, floor, self.memory.config.locate)
             found.append(_Found(fields, stands))
         return found
 

@@ -10,6 +10,7 @@ import numpy as np
 from onecanvas_ros.core.config import LocateConfig
 from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Keyframe, Origin
+from onecanvas_ros.memory.floor import Floor
 from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.depth_cache import surface_of
 from onecanvas_ros.objects.ground import REACH_M, VOXEL_M, floor_margin_m, ground_of
@@ -95,7 +96,7 @@ class _Surroundings:
 def find_stands(
     thing: ObjectInstance,
     keyframes: Sequence[Keyframe],
-    floor_m: float | None,
+    floor: Floor | None,
     settings: LocateConfig,
 ) -> Stands:
     if not settings.goals_on_estimated_depth:
@@ -105,9 +106,9 @@ def find_stands(
                 "Its depth is estimated, which is too rough to tell free floor. Look at it with a "
                 "depth sensor, or set locate.goals_on_estimated_depth."
             )
-    if floor_m is None:
+    if not (floor and floor.is_seen):
         return Stands("No floor has been seen. Drive round with some floor in the camera's view.")
-    radius_m = settings.robot_radius_m
+    floor_m, radius_m = floor.height_m, settings.robot_radius_m
     room_m = radius_m + settings.clearance_m
     wanted_m = max(settings.standoff_m, room_m)
     half_m = min(math.hypot(*thing.size_m[:2]) / 2, REACH_M) + wanted_m + _FARTHER_M + room_m
@@ -118,9 +119,9 @@ def find_stands(
     blocked[around.cells(around.solid_m[around.solid_m[:, 2] < settings.robot_height_m])] = True
     clear_m = _distances_m(blocked) - VOXEL_M
     # Sensors leave small holes in a floor. Larger ones may be anything, such as stairs down.
-    floor = cv2.morphologyEx(around.floor, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    seen = cv2.morphologyEx(around.floor, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
 
-    free = (gap_m <= wanted_m + _FARTHER_M) & (_distances_m(floor == 0) >= radius_m)
+    free = (gap_m <= wanted_m + _FARTHER_M) & (_distances_m(seen == 0) >= radius_m)
     within = f"within {wanted_m + _FARTHER_M:g} m of it"
     if not free.any():
         return Stands(f"Too little floor has been seen {within}. Look at the floor round it.")

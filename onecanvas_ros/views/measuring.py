@@ -8,6 +8,7 @@ import numpy as np
 
 from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError
 from onecanvas_ros.core.records import Keyframe, Origin
+from onecanvas_ros.memory.floor import find_floor
 from onecanvas_ros.views import scene_layout
 from onecanvas_ros.views.lattice import GIVE_SIZE, LARGEST_BOX_M, SMALLEST_BOX_M, NotAStackError
 from onecanvas_ros.views.occupancy import RANGE_M, Scan, showing, surfaces
@@ -78,7 +79,10 @@ def measure_views(
             f"No surface is remembered within {RANGE_M:g} m of the origin.",
             "Give a region, or bring the robot nearer.",
         )
-    floor_m = scene_layout.floor_height(cloud) if cloud else None
+    floor = find_floor(keyframes)
+    floor_m = None  # in the frame of `around`, and as the nearer scans have it
+    if floor and floor.is_seen and cloud:
+        floor_m = scene_layout.level_near(cloud, floor.height_m - around.centre_m[2], 0.1)
     base_z_m = -math.inf if floor_m is None else floor_m + around.centre_m[2]
 
     stack, note = None, "Nothing stands free of the walls."

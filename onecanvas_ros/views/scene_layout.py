@@ -1,4 +1,4 @@
-"""Finds the floor, the way that walls run, and the things that stand free."""
+"""Finds the way that walls run, and the things that stand free."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ HEADROOM_M = 2.2  # higher up are ceilings and lamps
 _CELL_M = 0.05
 _TOUCHING_M = 0.3  # nearer than this to a wall, a thing is part of it
 _TOGETHER_M = 1.3  # a stack may have gaps, so things this near each other are judged as one
-_WIDEST_M, _LEAST_M2, _LEAST_FLOOR_M2 = 3.0, 0.05, 0.15
+_WIDEST_M, _LEAST_M2 = 3.0, 0.05
 
 
 def level_near(cloud: Cloud, z_m: float, within_m: float) -> float:
@@ -21,19 +21,6 @@ def level_near(cloud: Cloud, z_m: float, within_m: float) -> float:
     heights_m = cloud.points_m[cloud.normals[:, 2] > FACING, 2]
     heights_m = heights_m[np.abs(heights_m - z_m) < within_m]
     return float(np.median(heights_m)) if len(heights_m) >= 30 else z_m
-
-
-def floor_height(cloud: Cloud) -> float | None:
-    """The lowest upward surface, if next to nothing lies beneath it."""
-    upward = cloud.where(cloud.normals[:, 2] > FACING)
-    if not len(upward):
-        return None
-    lowest_m = upward.points_m[:, 2].min()
-    layers = ((upward.points_m[:, 2] - lowest_m) / _CELL_M).astype(int)
-    areas_m2 = np.bincount(layers, upward.area_m2)
-    large = areas_m2 >= max(0.2 * areas_m2.max(), _LEAST_FLOOR_M2)
-    z_m = level_near(upward, float(lowest_m + (large.argmax() + 0.5) * _CELL_M), 0.1)
-    return z_m if large.any() and (cloud.points_m[:, 2] < z_m - 0.12).mean() < 0.03 else None
 
 
 def wall_yaw(cloud: Cloud) -> float:

@@ -196,8 +196,8 @@ class DepthConfig(Section):
     base_height_m: float = Field(
         default=-1.0,
         le=100,
-        description="Height of the base frame over the floor, for that correction. If negative, "
-        "base_footprint is on the floor, or else the base itself is.",
+        description="Height of the base frame over the floor, for that correction and to find the "
+        "floor. If negative, base_footprint is on the floor, or else the base itself is.",
     )
 
 

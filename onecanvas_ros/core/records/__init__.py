@@ -1,6 +1,7 @@
 """The values that pass between modules."""
 
 from onecanvas_ros.core.records.frames import (
+    BaseHeight,
     Frame,
     Keyframe,
     KeyframeImages,
@@ -27,6 +28,7 @@ from onecanvas_ros.core.records.queries import (
 __all__ = [
     "MARK",
     "Answer",
+    "BaseHeight",
     "Frame",
     "Keyframe",
     "KeyframeImages",

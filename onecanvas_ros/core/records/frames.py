@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ def check_image_size(width: int, height: int) -> None:
         )
 
 
+class BaseHeight(NamedTuple):
+    """How far the robot's base frame lies below a camera, and whether that is on the floor."""
+
+    below_camera_m: float
+    on_floor: bool = True
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Frame:
     """One upright, undistorted view.
@@ -34,6 +42,7 @@ class Frame:
         fixed_from_camera: 4x4 pose of the optical frame, in a frame with z up. A pose that is not
             finite stands for lost tracking: the frame is counted but shows nothing.
         estimated: the depth is a model's, not a sensor's.
+        base: tells the floor from a table, and gives scale to estimated depth.
     """
 
     rgb: np.ndarray
@@ -43,6 +52,7 @@ class Frame:
     stamp_ns: int
     camera: str
     estimated: bool
+    base: BaseHeight | None
 
     def __init__(
         self,
@@ -53,6 +63,7 @@ class Frame:
         stamp_ns: int,
         camera: str = "camera",
         estimated: bool = False,
+        base: BaseHeight | None = None,
     ) -> None:
         vars(self).update(
             rgb=checked_rgb(np.asarray(rgb)),
@@ -62,6 +73,7 @@ class Frame:
             stamp_ns=int(stamp_ns),
             camera=camera,
             estimated=bool(estimated),
+            base=_checked_base(base),
         )
 
     @property
@@ -84,6 +96,17 @@ def _checked_depth(depth_m: np.ndarray) -> np.ndarray:
         )
     check_image_size(depth_m.shape[1], depth_m.shape[0])
     return depth_m
+
+
+def _checked_base(base: BaseHeight | None) -> BaseHeight | None:
+    if base is None:
+        return None
+    if not (isinstance(base, BaseHeight) and abs(base.below_camera_m) < limits.POSITION_M):
+        raise SensorError(f"base is {base!r}.", "Give BaseHeight(metres below the camera).")
+    # A base at the lens is that of a camera which is carried by hand.
+    return BaseHeight(
+        float(base.below_camera_m), bool(base.on_floor and base.below_camera_m > 0.05)
+    )
 
 
 def _checked_intrinsics(given: Pinhole | np.ndarray | Sequence[float]) -> Pinhole:
@@ -154,6 +177,7 @@ class Keyframe:
     restored: bool = False
     in_map: bool = False
     estimated: bool = False
+    base: BaseHeight | None = None
 
     @cached_property
     def points_m(self) -> np.ndarray:

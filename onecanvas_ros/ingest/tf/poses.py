@@ -16,6 +16,7 @@ from onecanvas_ros.core.geometry import (
     is_valid_pose,
     pose_matrix,
 )
+from onecanvas_ros.core.records import BaseHeight, Frame
 from onecanvas_ros.ingest.messages import Packet, frame_name, nanoseconds
 from onecanvas_ros.ingest.tf.buffer import Link, TransformBuffer
 
@@ -112,17 +113,17 @@ class Poses:
         pose = self.recent(camera_frame, stamp_ns)  # a camera on its own, carried by hand
         return pose[:3, 3], camera_heading(pose)
 
-    def floor(self, camera_frame: str, stamp_ns: int, base_height_m: float) -> float | None:
-        """The floor's z under the robot, if TF tells. A negative base height stands for unknown."""
+    def base_below(self, camera_frame: str, frame: Frame, height_m: float) -> BaseHeight | None:
+        """If TF has a base. `height_m` is the base's over the floor, and negative if unknown."""
         try:
-            footprint = self._named(camera_frame, _BASE_NAMES[1:]) if base_height_m < 0 else ""
-            z_m = float(self.at(footprint or self._base_of(camera_frame), stamp_ns)[2, 3])
+            footprint = self._named(camera_frame, _BASE_NAMES[1:]) if height_m < 0 else ""
+            z_m = float(self.at(footprint or self._base_of(camera_frame), frame.stamp_ns)[2, 3])
         except TransformError:
             return None
-        if footprint or base_height_m >= 0:
-            return z_m - max(base_height_m, 0)
         # A base that odometry has off the ground is the body of a walking or flying robot.
-        return z_m if abs(z_m - self.fixed_from_odom[2, 3]) < _GROUNDED_M else None
+        grounded = abs(z_m - self.fixed_from_odom[2, 3]) < _GROUNDED_M
+        below_m = frame.fixed_from_camera[2, 3] - z_m + max(height_m, 0)
+        return BaseHeight(below_m, bool(footprint or height_m >= 0 or grounded))
 
     def check_level(self, camera_frame: str, stamp_ns: int) -> None:
         """Raise if the robot's base shows that the fixed frame's z axis is not up."""
