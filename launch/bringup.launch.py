@@ -8,7 +8,7 @@ from launch_ros.actions import Node
 
 # Argument: the parameter that it sets, and its description.
 SETTINGS = {
-    "model": ("model.name", "Checkpoint folder or Hugging Face name"),
+    "model": ("model.name", "Checkpoint folder or Hugging Face name; none measures, with no GPU"),
     "camera": (
         "camera.preset",
         "realsense, zed, oakd, turtlebot4, orbbec, kinect, gazebo or isaac; found if empty",

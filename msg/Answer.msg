@@ -22,7 +22,7 @@ uint8 DEPTH_MIXED=3      # some of each
 std_msgs/Header header  # when the query arrived, and the fixed frame
 string id
 string question
-string text
+string text       # "not seen" if it asks about a thing that has not been; a count is then "0"
 float64 value     # the number in the text, in SI units; NaN unless there is exactly one
 string unit       # m, m2 or empty
 string reasoning  # METHOD_THREE_VIEW: a line for each view, then the steps to the answer
@@ -39,9 +39,14 @@ builtin_interfaces/Duration oldest_frame_age
 uint8 depth_source
 
 float32 queue_s
-float32 canvas_s
+float32 canvas_s  # or the whole of measuring
 float32 prefill_s
 float32 decode_s
 bool cache_hit  # the canvas was not prefilled again
 bool truncated  # max_new_tokens cut the text short
-string model    # checkpoint and revision
+string model    # checkpoint and revision; for a measured answer, the models that found the objects
+
+uint8 method              # the one that answered, as in Query; never METHOD_AUTO
+float32 confidence        # 0 to 1
+float32 seen_share        # 0 to 1, of the origin's surroundings, or of the side that was asked about
+LocatedObject[] evidence  # the objects that a measured answer rests on

@@ -1,7 +1,7 @@
 # One thing that was found, in the frame of the reply's header. Metres and radians.
 
 string label
-float32 confidence  # 0 to 1: the detector's best score, times the share of views that confirm it
+float32 confidence  # 0 to 1
 
 geometry_msgs/Point position  # the centre of an upright box round what has been seen of it
 geometry_msgs/Vector3 size    # along the box's axes
@@ -21,3 +21,6 @@ geometry_msgs/PointStamped mark  # a point on it, for Query.marks
 bool has_goal
 geometry_msgs/PoseStamped goal
 string no_goal_reason
+
+bool is_whole  # some view had all of it within the image; otherwise it may be larger than 'size'
+uint8[] crop   # a JPEG file of its best view, at most 192 pixels long

@@ -1,7 +1,9 @@
 # A question about the robot's surroundings. Zero or empty means the configured default.
 
-uint8 METHOD_CANVAS=0
+uint8 METHOD_CANVAS=0      # asks the model; with the model none, as METHOD_MEASURED
 uint8 METHOD_THREE_VIEW=1  # reasons from the views of a camera's newest picture; needs views.model
+uint8 METHOD_MEASURED=2    # from depth and a detector, with evidence
+uint8 METHOD_AUTO=3        # measures where the evidence is strong, and else asks the model
 
 uint8 ORIGIN_ROBOT=0     # the base's position and heading, at camera height
 uint8 ORIGIN_POSE=1      # the position and heading of 'pose'

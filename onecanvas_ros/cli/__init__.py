@@ -11,6 +11,7 @@ import typer
 from onecanvas_ros.cli import (
     ask,
     bench,
+    canvas,
     doctor,
     eval,
     locate,
@@ -32,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(ask.ask)
-app.command()(ask.canvas)
+app.command()(canvas.canvas)
 app.command()(locate.locate)
 app.command()(views.views)
 app.command()(doctor.doctor)

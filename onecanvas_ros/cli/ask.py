@@ -1,55 +1,46 @@
-"""Commands that replay a recording: `ask` and `canvas`."""
+"""The `ask` command."""
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
-from enum import Enum
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
 from onecanvas_ros.cli.options import (
     ConfigFile,
     Json,
-    MethodName,
     MethodOption,
     Model,
     Sets,
+    chosen_method,
     load_config,
     print_json,
+    progress,
 )
-from onecanvas_ros.cli.sources import At, Source, check_source, given_pose, replayed
+from onecanvas_ros.cli.sources import (
+    DEPTH_NOTES,
+    At,
+    OriginName,
+    OriginOption,
+    Pose,
+    Source,
+    check_source,
+    given_origin,
+    replayed,
+)
+from onecanvas_ros.core.errors import InvalidQueryError, OneCanvasError
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config
-    from onecanvas_ros.core.records import Answer, Origin, Query
+    from onecanvas_ros.core.records import Answer, Keyframe, Origin, Query
 
-_DEPTH_NOTES = {
-    "sensor": "",
-    "estimated": " [estimated depth]",
-    "mixed": " [partly estimated depth]",
-}
-
-
-class OriginName(str, Enum):
-    robot = "robot"
-    camera = "camera"
-    centroid = "centroid"
-
-
-OriginOption = Annotated[
-    OriginName | None, typer.Option("--origin", help="The canvas's centre. Default: robot.")
-]
-Pose = Annotated[
-    tuple[float, float, float, float] | None,
-    typer.Option(
-        "--pose",
-        metavar="X Y Z HEADING",
-        help="The exact origin in the fixed frame: metres, and radians from +x towards +y.",
-    ),
-]
+_A = TypeVar("_A")
+_B = TypeVar("_B")
 
 
 def ask(
@@ -58,9 +49,13 @@ def ask(
     at: At = None,
     origin: OriginOption = None,
     pose: Pose = None,
-    method: MethodOption = MethodName.canvas,
+    method: MethodOption = None,
     max_new_tokens: Annotated[
         int | None, typer.Option(min=1, help="Default: 128, or 2048 for three-view.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .png of the room from above, with the evidence."),
     ] = None,
     model: Model = None,
     config: ConfigFile = None,
@@ -68,145 +63,165 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Replay a recording, then answer each question."""
-    from onecanvas_ros.core.records import Query, numbered
+    from onecanvas_ros.core.records import Query
 
     # Whatever can be refused is refused before the weights are fetched.
     fixed_origin = given_origin(origin, pose)
     settings = load_config(config, sets, model, method)
-    queries = numbered(partial(Query, max_new_tokens=max_new_tokens or 0), questions)
-    check_source(source)
-    if method is MethodName.canvas:
-        answers = _by_canvas(source, settings, at, fixed_origin, queries)
-    elif pose or origin is OriginName.centroid:
+    asking = chosen_method(method, settings)
+    if asking == "three_view" and (pose or origin is OriginName.centroid):
         raise typer.BadParameter("--method three-view looks from the camera")
+    if out and (out.suffix.lower() != ".png" or asking == "three_view"):
+        raise typer.BadParameter(
+            "it must end in .png, and is not for three-view", param_hint="--out"
+        )
+    make = partial(Query, max_new_tokens=max_new_tokens or 0, method=asking)
+    queries = [_attempt(make, each) for each in questions]
+    if any(isinstance(each, Query) for each in queries):
+        check_source(source)
+    if asking == "three_view":
+        outcomes = _by_views(source, settings, at, queries)
     else:
-        answers = map(_by_views(source, settings, at), queries)
-    results = []
-    for answer in answers:
-        results.append(_as_json(answer))
-        if not as_json:
-            cut = " [cut at the token limit]" if answer.truncated else ""
-            depth = _DEPTH_NOTES.get(answer.depth_source, "")
-            lines = f"Q: {answer.question}", answer.views, answer.reasoning
-            print(*filter(None, lines), f"A: {answer.text}{cut}{depth}", sep="\n", flush=True)
-    if as_json:
+        outcomes = _by_engine(source, settings, at, fixed_origin, queries, out)
+    results, refusals = [], []
+    for number, (question, outcome) in enumerate(zip(questions, outcomes, strict=True), 1):
+        results.append(_as_json(question, outcome))
+        if isinstance(outcome, OneCanvasError):
+            refusals.append(outcome)
+            which = f"Question {number} of {len(questions)}: " * (len(questions) > 1)
+            print(f"Error: {which}{outcome}", file=sys.stderr, flush=True)
+        elif not as_json:
+            print(_as_text(outcome), flush=True)
+    if as_json and len(refusals) < len(questions):
         print_json(results)
+    raise typer.Exit(1 if refusals else 0)
 
 
-def _by_canvas(
+def _attempt(work: Callable[[_A], _B], given: _A | OneCanvasError) -> _B | OneCanvasError:
+    """A refusal concerns one question. Any other error, such as a missing model, ends them all."""
+    try:
+        return given if isinstance(given, OneCanvasError) else work(given)
+    except InvalidQueryError as error:
+        return error
+
+
+def _by_engine(
     source: Path,
     settings: "Config",
     at_s: float | None,
     origin: "Origin | None",
-    queries: list["Query"],
-) -> Iterator["Answer"]:
+    queries: "list[Query | OneCanvasError]",
+    picture: Path | None,
+) -> "Iterator[Answer | OneCanvasError]":
+    """The model is loaded only if a question is left for it."""
+    from onecanvas_ros.core.records import Answer, Query, Request
     from onecanvas_ros.memory import Memory
-    from onecanvas_ros.model.checkpoint import read_checkpoint
+    from onecanvas_ros.model.checkpoint import read_checkpoint, read_layout
 
-    checkpoint = read_checkpoint(settings.model)
-    if checkpoint.phrasebook:
-        for query in queries:
-            checkpoint.phrasebook.normalize(query.question)
-    memory = Memory(settings, checkpoint.layout)
-    selection = replayed(source, memory, at_s, origin)
+    method = next((each.method for each in queries if isinstance(each, Query)), None)
+    if method == "canvas" and (templates := read_checkpoint(settings.model).phrasebook):
+        taught = [_attempt(lambda query: templates.normalize(query.question), q) for q in queries]
+        queries = [
+            q if isinstance(each, str) else each for q, each in zip(queries, taught, strict=True)
+        ]
+    if not any(isinstance(each, Query) for each in queries):
+        yield from cast("list[OneCanvasError]", queries)
+        return
+    assert method
+    memory = Memory(settings, read_layout(settings.model))
+    selection = replayed(source, memory, at_s, origin, method)
 
-    from onecanvas_ros.core.records import Request
     from onecanvas_ros.inference.engine import Engine
-    from onecanvas_ros.model.loading import load_model
 
-    engine = Engine(settings, load_model(checkpoint, settings.model), memory)
-    return engine.answer_many([Request(each, selection) for each in queries])
+    measurer, outcomes = Engine(settings, None, memory).measurer, []
+    for query in queries:
+        with progress("Searching") as show:
+            outcome = _attempt(
+                partial(measurer.answer, selection=selection, on_progress=show), query
+            )
+        outcomes.append(outcome or Request(replace(cast(Query, query), method="canvas"), selection))
+    requests = [each for each in outcomes if isinstance(each, Request)]
+    settled = Engine.from_config(settings, memory).answer_many(requests) if requests else iter(())
+    answers = []
+    for each in outcomes:
+        answers.append(
+            _attempt(Request.result, next(settled)) if isinstance(each, Request) else each
+        )
+        yield answers[-1]
+    if picture:
+        _draw(
+            picture,
+            memory.keyframes,
+            selection.origin,
+            [a for a in answers if isinstance(a, Answer)],
+        )
 
 
 def _by_views(
-    source: Path, settings: "Config", at_s: float | None
-) -> Callable[["Query"], "Answer"]:
-    from onecanvas_ros.core.records import Origin, Query, TokenLayout
+    source: Path, settings: "Config", at_s: float | None, queries: "list[Query | OneCanvasError]"
+) -> "Iterator[Answer | OneCanvasError]":
+    from onecanvas_ros.core.records import Origin, TokenLayout
     from onecanvas_ros.inference.three_view import Reasoner
     from onecanvas_ros.ingest import video
     from onecanvas_ros.memory import Memory
 
     reasoner = Reasoner(settings)
     _ = reasoner.checkpoint  # a wrong one is refused before the replay
+    answer: Callable[[Query], Answer]
     if video.is_footage(source) and not settings.views.measured:  # it needs no geometry
-        return partial(reasoner.ask, video.read(source, 1, at_s)[-1].rgb)
-    memory = Memory(settings, TokenLayout())
-    replayed(source, memory, at_s, Origin.camera())
-    return partial(reasoner.answer, selection=memory.select(Query("?", method="three_view")))
-
-
-def canvas(
-    source: Source,
-    out: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE",
-            help=".png: panorama and top view. .ply: coloured points. .npz: points, position ids "
-            "and stamps.",
-        ),
-    ],
-    at: At = None,
-    origin: OriginOption = None,
-    pose: Pose = None,
-    model: Model = None,
-    config: ConfigFile = None,
-    sets: Sets = None,
-    as_json: Json = False,
-) -> None:
-    """Write what the model would be shown. Needs no weights."""
-    from onecanvas_ros.core.records import depth_source
-    from onecanvas_ros.memory import Memory
-    from onecanvas_ros.memory.canvas.export import WRITERS, write_canvas
-    from onecanvas_ros.memory.canvas.placement import build_canvas
-    from onecanvas_ros.model.checkpoint import read_layout
-
-    if out.suffix.lower() not in WRITERS:
-        raise typer.BadParameter(f"it must end in {', '.join(WRITERS)}", param_hint="--out")
-    fixed_origin = given_origin(origin, pose)
-    settings = load_config(config, sets, model)
-    memory = Memory(settings, read_layout(settings.model))
-    selection = replayed(source, memory, at, fixed_origin)
-    budget = settings.memory.max_tokens
-    built = build_canvas(selection.keyframes, selection.origin, memory.layout, budget)
-    write_canvas(built, out)
-    frames, tokens = len(built.keyframes), len(built)
-    depth = depth_source(built.keyframes)
-    if as_json:
-        print_json(
-            {
-                "frames": frames,
-                "tokens": tokens,
-                "origin": origin_json(built.origin),
-                "depth_source": depth,
-            }
-        )
+        answer = partial(reasoner.ask, video.read(source, 1, at_s)[-1].rgb)
     else:
-        print(f"Wrote {out}: {tokens} tokens from {frames} frames.{_DEPTH_NOTES[depth]}")
+        memory = Memory(settings, TokenLayout())
+        selection = replayed(source, memory, at_s, Origin.camera(), "three_view")
+        answer = partial(reasoner.answer, selection=selection)
+    return (_attempt(answer, each) for each in queries)
 
 
-def given_origin(name: OriginName | None, pose: tuple[float, ...] | None) -> "Origin | None":
-    """None stands for the robot, whose pose only the recording knows."""
-    from onecanvas_ros.core.records import Origin
+def _draw(
+    path: Path, keyframes: "Sequence[Keyframe]", origin: "Origin", answers: "list[Answer]"
+) -> None:
+    import cv2
 
-    if pose and name:
-        raise typer.BadParameter("give --pose or --origin, not both")
-    if pose:
-        return given_pose(pose)
-    return {OriginName.camera: Origin.camera(), OriginName.centroid: Origin.centroid()}.get(
-        name or OriginName.robot
-    )
+    from onecanvas_ros.core.atomic_io import replace_file
+    from onecanvas_ros.objects.render import top_view, with_crops
+
+    objects = list(dict.fromkeys(found for each in answers for found in each.evidence))
+    rows = [
+        ((each.question, f"{each.text}   (confidence {each.confidence:.0%})"), each.evidence)
+        for each in answers
+    ]
+    rgb = with_crops(top_view(keyframes, origin, objects, 624), rows)
+    replace_file(path.expanduser(), [cv2.imencode(".png", rgb[..., ::-1])[1].tobytes()])
 
 
-def origin_json(origin: "Origin") -> dict[str, Any]:
-    return {"position": origin.position_m, "heading": origin.yaw_rad}
+def _as_text(answer: "Answer") -> str:
+    from onecanvas_ros.objects.formatting import describe, trust
+
+    cut = " [cut at the token limit]" if answer.truncated else ""
+    lines = [f"Q: {answer.question}", answer.views, answer.reasoning]
+    lines.append(f"A: {answer.text}{cut}{DEPTH_NOTES.get(answer.depth_source, '')}")
+    lines.append(f"   ({trust(answer.method, answer.confidence, answer.seen_share)})")
+    for each in answer.evidence:
+        where = each.distance_m, each.bearing_rad, each.position_m
+        lines.append(f"   {describe(each.label, each.confidence, *where)}")
+    return "\n".join(filter(None, lines))
 
 
-def _as_json(answer: "Answer") -> dict[str, Any]:
+def _as_json(question: str, answer: "Answer | OneCanvasError") -> dict[str, Any]:
+    from onecanvas_ros.objects.formatting import as_json, origin_json
+
+    if isinstance(answer, OneCanvasError):
+        error = {"code": answer.code.name, "cause": answer.cause, "remedy": answer.remedy}
+        return {"question": question, "answer": None, "error": error}
     return {
         "question": answer.question,
         "answer": answer.text,
         "value": answer.value if math.isfinite(answer.value) else None,
         "unit": answer.unit,
+        "method": answer.method.replace("_", "-"),
+        "confidence": answer.confidence,
+        "seen_share": answer.seen_share,
+        "evidence": [as_json(each) for each in answer.evidence],
         "origin": origin_json(answer.origin),
         "frames": answer.frames_used,
         "tokens": answer.canvas_tokens,

@@ -19,6 +19,7 @@ from onecanvas_ros.cli.options import (
     MethodOption,
     Model,
     Sets,
+    chosen_method,
     given_settings,
 )
 from onecanvas_ros.cli.report import print_summary
@@ -60,7 +61,7 @@ def evaluate(
     data: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A benchmark's questions and scenes.")
     ] = None,
-    method: MethodOption = MethodName.canvas,
+    method: MethodOption = None,
     geometry: Annotated[
         Geometry,
         typer.Option(help="A benchmark's own depth and poses, or those that DA3 predicts."),
@@ -97,7 +98,7 @@ def evaluate(
     if geometry is Geometry.predicted and not benchmark:
         raise typer.BadParameter(f"it is for {', '.join(BENCHMARKS)}", param_hint="--geometry")
     if benchmark and method is MethodName.three_view:
-        raise typer.BadParameter(f"{source} is asked by the canvas method", param_hint="--method")
+        raise typer.BadParameter(f"{source} cannot be asked by three views", param_hint="--method")
     method = MethodName.three_view if is_orthomind else method
     by_views = method is MethodName.three_view
     longest = "views.max_new_tokens" if by_views else "query.max_new_tokens"
@@ -113,11 +114,13 @@ def evaluate(
         }
     )
     task: Task
-    asking: Method = "three_view" if by_views else "canvas"
+    asking: Method = chosen_method(method, settings)
     if is_orthomind:
         task = _orthomind(settings.views.model, data, seed, count, max_grid)
     elif benchmark and data:
-        task = BenchmarkTask(benchmark, data, settings, questions, geometry is Geometry.predicted)
+        task = BenchmarkTask(
+            benchmark, data, settings, questions, geometry is Geometry.predicted, asking
+        )
     elif questions and _is_file_of_questions(questions, Path(source)):
         from onecanvas_ros.datasets.questions import read_questions
 
@@ -130,7 +133,9 @@ def evaluate(
 
     team = ProcessGroup()
     candidate = (
-        ModelUnderTest.three_view(settings) if by_views else ModelUnderTest.configured(settings)
+        ModelUnderTest.three_view(settings)
+        if by_views
+        else ModelUnderTest.configured(settings, asking)
     )
     try:
         with _progress(f"Process {team.rank + 1} of {team.size}: " * (team.size > 1)) as show:

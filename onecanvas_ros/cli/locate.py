@@ -1,10 +1,9 @@
 """The `locate` command."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from onecanvas_ros.cli.ask import origin_json
 from onecanvas_ros.cli.options import ConfigFile, Json, Sets, load_config, print_json, progress
 from onecanvas_ros.cli.sources import At, Source, check_source, replayed
 
@@ -22,7 +21,7 @@ def locate(
     model: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME_OR_FOLDER", help="Only keeps the frames that it would; not loaded."
+            metavar="NAME_OR_FOLDER", help="Sets the keyframe size. Its weights are not loaded."
         ),
     ] = None,
     config: ConfigFile = None,
@@ -33,7 +32,7 @@ def locate(
     from onecanvas_ros.core.config import Config
     from onecanvas_ros.memory import Memory
     from onecanvas_ros.model.checkpoint import read_layout
-    from onecanvas_ros.objects import Locator
+    from onecanvas_ros.objects import Locator, formatting
 
     settings = load_config(config, sets, model)
     if detector is not None:
@@ -45,7 +44,7 @@ def locate(
     with progress("Searching") as show:
         located = locator.locate(text, robot, on_progress=show)
     if as_json:
-        print_json([_as_json(each) for each in located])
+        print_json([formatting.as_json(each) for each in located])
         return
     for name in names:
         own = [_as_text(each) for each in located if each.label == name]
@@ -64,21 +63,3 @@ def _as_text(found: "LocatedObject") -> str:
     if found.goal:
         goal = f"goal {coordinates(found.goal.position_m)}, heading {found.goal.yaw_rad:.2f} rad"
     return f"{where}\n  {size} m{depth}; {goal}"
-
-
-def _as_json(found: "LocatedObject") -> dict[str, Any]:
-    return {
-        "label": found.label,
-        "confidence": found.confidence,
-        "position": found.position_m,
-        "size": found.size_m,
-        "heading": found.heading_rad,
-        "distance": found.distance_m,
-        "bearing": found.bearing_rad,
-        "last_seen": found.last_seen_ns / 1e9,
-        "sightings": found.sightings,
-        "depth_source": "estimated" if found.depth_estimated else "sensor",
-        "mark": found.mark_m,
-        "goal": origin_json(found.goal) if found.goal else None,
-        "no_goal_reason": found.no_goal_reason,
-    }

@@ -13,10 +13,12 @@ import typer
 from onecanvas_ros.cli.options import (
     ConfigFile,
     Json,
+    MethodOption,
     Model,
     NodeName,
     Sets,
     given_settings,
+    method_of,
     print_json,
     progress,
     require_ros,
@@ -24,6 +26,7 @@ from onecanvas_ros.cli.options import (
 from onecanvas_ros.core import limits
 
 if TYPE_CHECKING:
+    from onecanvas_ros.core.config import Config
     from onecanvas_ros.datasets.questions import Question
 
 _log = logging.getLogger(__name__)
@@ -47,6 +50,7 @@ def chat(
     max_new_tokens: Annotated[
         int | None, typer.Option(min=1, max=limits.NEW_TOKENS, help="Default: the node's.")
     ] = None,
+    method: MethodOption = None,
 ) -> None:
     """Talk to the running node: ask, locate and point. Questions may also be piped in."""
     require_ros()
@@ -59,7 +63,7 @@ def chat(
     if isinstance(sys.stdin, io.TextIOWrapper):  # so that bad bytes fail one line, not the chat
         sys.stdin.reconfigure(errors="surrogateescape")
     with Client(node, ros_arguments=context.obj) as client:
-        sound = Chat(client, max_new_tokens or 0).run()
+        sound = Chat(client, max_new_tokens or 0, method_of(method)).run()
     raise typer.Exit(0 if sound else 1)
 
 
@@ -91,12 +95,18 @@ def demo(
 
     # The small checkpoint knows the simulator alone, so a recording gets the usual default.
     default = {} if bag else {"model.name": "demo"}
-    settings = Config.from_settings({**default, **given_settings(config, sets, model)})
+    given = {**default, **given_settings(config, sets, model)}
+    settings = Config.from_settings(given)
     require_ros()
-    from onecanvas_ros.model.checkpoint import read_checkpoint
+    if "model.name" not in given and (reason := _why_not_the_released_model(settings)):
+        _log.warning("%s So the answers are measured, as with MODEL=none.", reason)
+        settings = Config.from_settings({**given, "model.name": "none"})
+    from onecanvas_ros.model.checkpoint import read_layout
+    from onecanvas_ros.objects.formatting import printable, trust
+    from onecanvas_ros.ros.conversions import METHODS
     from onecanvas_ros.ros.tools.demo import run_demo
 
-    read_checkpoint(settings.model)  # so that a bad model fails before the drive is simulated
+    read_layout(settings.model)  # so that a bad model fails before the drive is simulated
     results = []
     with tempfile.TemporaryDirectory(prefix="onecanvas-") as folder:
         bag = bag or _simulated(seed, Path(folder))
@@ -105,26 +115,49 @@ def demo(
         for answer, question in zip(answers, questions, strict=True):
             text, truth = question.text, " or ".join(question.answers) or None
             frames, tokens = answer.frames_used, answer.canvas_tokens
+            method, refused = METHODS[answer.method], answer.error_msg
             results.append(
                 {
                     "question": text,
-                    "answer": answer.text,
+                    "answer": None if refused else answer.text,
                     "truth": truth,
                     "frames": frames,
                     "tokens": tokens,
                 }
-            )
-            if not as_json:
-                took_s = answer.canvas_s + answer.prefill_s + answer.decode_s
-                known = "" if truth is None else f"true answer: {truth}; "
-                cached = ", cached canvas" if answer.cache_hit else ""
-                print(f"\nQ: {text}\nA: {answer.text}")
-                print(
-                    f"   ({known}{frames} frames, {tokens} tokens, {took_s:.2f} s{cached})",
-                    flush=True,
+                | (
+                    {"error": refused}
+                    if refused
+                    else {"method": method, "confidence": answer.confidence}
                 )
+            )
+            if as_json:
+                continue
+            print(f"\nQ: {printable(text)}")
+            if refused:
+                print(f"No answer. {printable(refused)}", flush=True)
+                continue
+            took_s = answer.canvas_s + answer.prefill_s + answer.decode_s
+            known = "" if truth is None else f"true answer: {truth}; "
+            cached = ", cached canvas" if answer.cache_hit else ""
+            note = trust(method, answer.confidence, answer.seen_share)
+            print(f"A: {answer.text}\n   ({known}{note}; {took_s:.2f} s{cached})", flush=True)
     if as_json:
         print_json(results)
+    raise typer.Exit(0 if any(each["answer"] is not None for each in results) else 1)
+
+
+def _why_not_the_released_model(settings: "Config") -> str:
+    from onecanvas_ros.core.errors import OutOfMemoryError
+    from onecanvas_ros.model.checkpoint import read_checkpoint
+    from onecanvas_ros.model.loading import check_fits, choose_device
+
+    if choose_device(settings.model.device).type == "cpu":
+        return "The released model needs a GPU with 20 GB free, and none is in use."
+    try:
+        check_fits(read_checkpoint(settings.model).base, settings.model)
+    except OutOfMemoryError as error:
+        return error.cause
+    return ""
 
 
 def play(

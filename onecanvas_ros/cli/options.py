@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -16,13 +16,18 @@ from onecanvas_ros.core.errors import OneCanvasError
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config
+    from onecanvas_ros.core.records import Method
 
 _log = logging.getLogger(__name__)
 LOG_EVERY_S = 15.0
 
 Model = Annotated[
     str | None,
-    typer.Option("--model", metavar="NAME_OR_FOLDER", help="Default: the released 8B model."),
+    typer.Option(
+        "--model",
+        metavar="NAME_OR_FOLDER",
+        help="Default: the released 8B model. none measures, and needs no GPU.",
+    ),
 ]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The node's YAML settings.")
@@ -35,13 +40,18 @@ Sets = Annotated[
 
 class MethodName(str, Enum):
     canvas = "canvas"
+    measured = "measured"
+    auto = "auto"
     three_view = "three-view"
 
 
 MethodOption = Annotated[
-    MethodName,
+    MethodName | None,
     typer.Option(
-        "--method", help="three-view reasons from the newest picture, with the --model given."
+        "--method",
+        help="canvas asks the model, and is the default if there is one. measured uses depth and "
+        "a detector. auto measures where the evidence is strong, and else asks the model. "
+        "three-view reasons from the newest picture, with the --model given.",
     ),
 ]
 NodeName = Annotated[str, typer.Option("--node", metavar="NAME", help="The running node.")]
@@ -52,7 +62,7 @@ def given_settings(
     file: Path | None,
     sets: list[str] | None,
     model: str | None,
-    method: MethodName = MethodName.canvas,
+    method: MethodName | None = None,
 ) -> dict[str, Any]:
     """The file's settings, overridden by --set and then by --model."""
     from onecanvas_ros.core.config.loader import read_assignment, read_yaml
@@ -67,11 +77,21 @@ def load_config(
     file: Path | None,
     sets: list[str] | None,
     model: str | None,
-    method: MethodName = MethodName.canvas,
+    method: MethodName | None = None,
 ) -> "Config":
     from onecanvas_ros.core.config import Config
 
     return Config.from_settings(given_settings(file, sets, model, method))
+
+
+def method_of(name: MethodName | None) -> "Method":
+    return cast("Method", (name or MethodName.canvas).name)
+
+
+def chosen_method(name: MethodName | None, config: "Config") -> "Method":
+    if name is MethodName.canvas and config.model.is_none:
+        raise typer.BadParameter("canvas needs a model, and it is none", param_hint="--method")
+    return config.method(method_of(name))
 
 
 def print_json(value: object) -> None:

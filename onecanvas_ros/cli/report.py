@@ -108,6 +108,11 @@ def print_summary(summary: "Summary", as_json: bool, report_file: Path | None = 
         )
     for name, value in summary.other_scores.items():
         print(f"{name:{width}}  {value:16.2f}")
+    for band in summary.by_confidence:
+        print(
+            f"Confidence {band.low} to {band.high}: "
+            f"{band.questions:,} answers score {band.score:.1f}"
+        )
     if published := summary.protocol.published:
         figures = ", ".join(f"{value} ({name})" for name, value in published.items())
         print(f"Published: {figures}")

@@ -2,6 +2,8 @@
 
 import logging
 import math
+from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +12,7 @@ import typer
 from onecanvas_ros.cli.options import progress
 
 if TYPE_CHECKING:
-    from onecanvas_ros.core.records import Origin, Selection
+    from onecanvas_ros.core.records import Method, Origin, Selection
     from onecanvas_ros.memory import Memory
 
 _log = logging.getLogger(__name__)
@@ -27,6 +29,45 @@ At = Annotated[
     float | None,
     typer.Option("--at", metavar="SECONDS", min=0, help="From the start. Default: the end."),
 ]
+
+
+DEPTH_NOTES = {
+    "sensor": "",
+    "estimated": " [estimated depth]",
+    "mixed": " [partly estimated depth]",
+}
+
+
+class OriginName(str, Enum):
+    robot = "robot"
+    camera = "camera"
+    centroid = "centroid"
+
+
+OriginOption = Annotated[
+    OriginName | None, typer.Option("--origin", help="The canvas's centre. Default: robot.")
+]
+Pose = Annotated[
+    tuple[float, float, float, float] | None,
+    typer.Option(
+        "--pose",
+        metavar="X Y Z HEADING",
+        help="The exact origin in the fixed frame: metres, and radians from +x towards +y.",
+    ),
+]
+
+
+def given_origin(name: OriginName | None, pose: tuple[float, ...] | None) -> "Origin | None":
+    """None stands for the robot, whose pose only the recording knows."""
+    from onecanvas_ros.core.records import Origin
+
+    if pose and name:
+        raise typer.BadParameter("give --pose or --origin, not both")
+    if pose:
+        return given_pose(pose)
+    return {OriginName.camera: Origin.camera(), OriginName.centroid: Origin.centroid()}.get(
+        name or OriginName.robot
+    )
 
 
 def given_pose(pose: tuple[float, ...] | None) -> "Origin | None":
@@ -50,7 +91,11 @@ def check_source(source: Path) -> None:
 
 
 def replayed(
-    source: Path, memory: "Memory", at_s: float | None, origin: "Origin | None"
+    source: Path,
+    memory: "Memory",
+    at_s: float | None,
+    origin: "Origin | None",
+    method: "Method" = "canvas",
 ) -> "Selection":
     """What a query from `origin`, by default the robot, is shown."""
     from onecanvas_ros.core.records import Query
@@ -60,11 +105,11 @@ def replayed(
     if not is_recording(source):
         with progress("Reconstructing") as show:
             take_whole(source, memory, at_s, show)
-        return memory.select(Query("?", origin or default_origin(source, memory)))
+        return memory.select(Query("?", origin or default_origin(source, memory), method=method))
     with Replay(source, memory) as replay, progress("Replaying") as show:
         span_s = max(at_s or replay.recording.duration_s, 1e-9)
         replay.play(at_s, lambda elapsed_s: show(elapsed_s / span_s))
-        selection = memory.select(replay.query("?", origin))
+        selection = memory.select(replace(replay.query("?", origin), method=method))
         for doubt in replay.ingest.geometry_doubts():
             _log.warning("%s", doubt)
         return selection

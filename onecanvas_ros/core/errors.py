@@ -44,6 +44,10 @@ class CheckpointError(OneCanvasError):
     """A model cannot be fetched, or cannot be run as it was trained."""
 
 
+class DownloadError(CheckpointError):
+    """A model is neither cached nor within reach."""
+
+
 class RecordingError(OneCanvasError):
     """A recording cannot be read, wholly or in part."""
 

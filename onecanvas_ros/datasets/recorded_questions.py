@@ -20,7 +20,8 @@ from onecanvas_ros.ingest.topic_discovery import absolute
 _log = logging.getLogger(__name__)
 
 ANSWER = "onecanvas_ros/msg/Answer"
-# The fields of Answer.msg, which is not installed without ROS, nor stored in every recording.
+# The leading fields of Answer.msg, which is not installed without ROS, nor stored in every
+# recording. Later releases only add fields after these, and those are not read.
 ANSWER_FIELDS = """\
 std_msgs/Header header
 string id
@@ -60,7 +61,7 @@ def recorded_questions(source: str | Path, topic: str = "") -> list[Question]:
             if ANSWER not in typestore(packet.ros1).fielddefs:
                 typestore(packet.ros1).register(get_types_from_msg(ANSWER_FIELDS, ANSWER))
             try:
-                answer = packet.decode()
+                answer = packet.decode(leading=True)
             except SensorError as error:
                 raise DatasetError(f"{where}: {error.cause}", _GIVE_A_FILE) from error
             # Marks are not part of an answer, so such a question cannot be asked again.

@@ -1,8 +1,10 @@
-"""The best constant answer to some questions: what can be scored without looking."""
+"""What can be scored without looking: by the best constant answer, or an option at random."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,6 +12,21 @@ from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.evaluation.metrics import TOLERANCES, plain_words, true_quantity
 
 _COMMONEST = 3
+AT_RANDOM = "an option at random"
+
+
+def chance(question: Question) -> float:
+    """Of being right at random, where a question lists its answer in "the A, the B or the C"."""
+    listed, _, last = question.text.lower().rpartition(" or ")
+    lead, *parts = re.split(r"[,:]\s+", listed.rstrip(", "))
+    earlier = takewhile(lambda each: each.startswith("the ") or " " not in each, parts[-2::-1])
+    options = [parts[-1] if parts else lead, last, *earlier]
+    offered = any(
+        f" {plain_words(truth)} " in f" {plain_words(each)} "
+        for truth in question.answers
+        for each in options
+    )
+    return 1 / len(options) if listed and offered else 0.0
 
 
 def best_guess(questions: Sequence[Question], score: Callable[[str, Question], float]) -> str:

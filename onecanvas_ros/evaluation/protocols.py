@@ -49,6 +49,7 @@ class Benchmark(Protocol):
             "memory.policy": "rolling",
             "memory.max_frames": 32,
             "query.max_new_tokens": 128,
+            "query.check_presence": False,
         }
 
     def doubts(self, count: int) -> list[str]:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import math
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import resources
@@ -109,7 +110,8 @@ class _Pictures:
     def add(self, run: Run) -> None:
         for result in run.results:
             self.strips.setdefault((result.thumbnails, result.stamps), len(self.strips))
-            for name in filter(None, (result.top_view, *result.thumbnails)):
+            crops = (each.crop for each in result.evidence)
+            for name in filter(None, (result.top_view, *result.thumbnails, *crops)):
                 if name not in self.numbers:
                     with suppress(OSError):  # the scores stand without their pictures
                         data = (run.folder.pictures / name).read_bytes()
@@ -128,13 +130,15 @@ class _Pictures:
 
 
 def _latencies(results: Sequence[Result]) -> dict[str, Latency]:
-    latencies = {}
-    for name, cached in (("New canvas", False), ("Cached canvas", True)):
-        if seconds := [
-            each.seconds for each in results if each.timings and each.cache_hit == cached
-        ]:
-            latencies[name] = Latency(len(seconds), *np.percentile(seconds, (50, 95, 100)))
-    return latencies
+    seconds = defaultdict(list)
+    for each in results:
+        if each.timings:
+            name = "Cached canvas" if each.cache_hit else "New canvas"
+            seconds["Measured" if each.method == "measured" else name].append(each.seconds)
+    return {
+        name: Latency(len(own), *np.percentile(own, (50, 95, 100)))
+        for name, own in sorted(seconds.items(), reverse=True)
+    }
 
 
 def _differing_settings(runs: Sequence[Run]) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from onecanvas_ros.core.atomic_io import replace_file, writing
 from onecanvas_ros.core.errors import RunError
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.evaluation.protocols import PROTOCOLS, Protocol
-from onecanvas_ros.evaluation.summary import Summary, summarise
+from onecanvas_ros.evaluation.summary import Summary, by_confidence, summarise
 
 FORMAT = 1
 RESTART = "Give another --out, or --restart to replace that run."
@@ -33,6 +33,16 @@ class Pose(_Record):
     heading: float
 
 
+class Evidence(_Record):
+    """An object as `locate` gives it, but with its crop as a file."""
+
+    label: str
+    confidence: float
+    position: tuple[float, float, float]
+    size: tuple[float, float, float]
+    crop: _Picture
+
+
 class Result(_Record):
     """One line of results.jsonl. docs/evaluation.md describes the keys."""
 
@@ -46,6 +56,10 @@ class Result(_Record):
     prediction: str | None = None
     score: float = Field(default=0.0, ge=0, le=1)
     error: str = ""
+    method: str = ""
+    confidence: float | None = Field(default=None, ge=0, le=1)
+    seen_share: float | None = None
+    evidence: tuple[Evidence, ...] = ()
     origin: Pose | None = None
     frames: int = 0
     tokens: int = 0
@@ -110,7 +124,9 @@ class Run:
             notes.append(f"{cut:,} of the answers were cut short by --max-new-tokens.")
         questions = [each.asked for each in self.results]
         predictions = [each.prediction for each in self.results]
-        return summarise(self.protocol, questions, predictions, self.header.total, notes)
+        summary = summarise(self.protocol, questions, predictions, self.header.total, notes)
+        rated = [(r.confidence, r.score) for r in self.results if r.confidence is not None]
+        return replace(summary, by_confidence=by_confidence(rated))
 
 
 class RunFolder:

@@ -13,6 +13,7 @@ from onecanvas_ros.core.atomic_io import locked
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.config.loader import flatten
 from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError, OneCanvasError, RunError
+from onecanvas_ros.core.records import Method
 from onecanvas_ros.datasets.moments import Moment
 from onecanvas_ros.datasets.questions import Question, read_questions
 from onecanvas_ros.evaluation import fingerprints
@@ -34,7 +35,7 @@ _EXACT_ORIGIN = {"query.reuse_within_m": 0, "query.reuse_within_rad": 0}
 _NO_BEARING_ON_ANSWERS = (
     *("autostart", "model.name", "model.adapters", "model.device", "memory.file"),
     *("memory.autosave_s", "query.timeout_s", "query.queue_depth", "views.model", "locate."),
-    *("model.compile", "query.rest_s"),
+    *("model.compile", "query.rest_s", "query.parser", "query.min_confidence"),
 )
 
 
@@ -56,11 +57,16 @@ class Outcome:
 
 
 def evaluate(
-    source: str | Path, questions: str | Path, out: str | Path, config: Config | None = None
+    source: str | Path,
+    questions: str | Path,
+    out: str | Path,
+    config: Config | None = None,
+    method: Method = "canvas",
 ) -> Summary:
     """Score a model on a recording, as `onecanvas eval` does, in a single process."""
-    task, config = RecordingTask(source, read_questions(questions)), config or Config()
-    outcome = run_task(task, ModelUnderTest.configured(config), config, out)
+    config = config or Config()
+    task = RecordingTask(source, read_questions(questions), method)
+    outcome = run_task(task, ModelUnderTest.configured(config, method), config, out)
     assert outcome
     return outcome.summary
 
@@ -173,6 +179,8 @@ def _difference(old: Header, new: Header) -> str:
         return f"on other data ({old.protocol} questions, on {old.source} as it was then)"
     if old.model_fingerprint != new.model_fingerprint:
         return f"of another model ({old.model}, as it was then)"
+    # Runs from before presence was checked go on under either setting.
+    old.settings.setdefault("query.check_presence", new.settings["query.check_presence"])
     # A setting that only one release knows was at its default; a camera's own have no default.
     defaults = dict(flatten(Config().model_dump(mode="json")))
     for key in sorted(old.settings.keys() | new.settings.keys()):

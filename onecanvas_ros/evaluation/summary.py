@@ -1,18 +1,21 @@
 """Averages scores, and says how far the averages can be trusted."""
 
 import math
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from onecanvas_ros.datasets.questions import Question
-from onecanvas_ros.evaluation.baseline import best_guess
+from onecanvas_ros.evaluation.baseline import AT_RANDOM, best_guess, chance
 from onecanvas_ros.evaluation.protocols import Measure, Protocol
 
 _Z = 1.959963984540054  # for 95%
+_BANDS = 0.0, 0.3, 0.5, 0.7, 0.9, 1.0
 
 
 class Estimate(NamedTuple):
@@ -33,6 +36,26 @@ class Line:
     guess: str
 
 
+class Band(NamedTuple):
+    """The answers with a confidence from `low` to below `high`, and their mean score."""
+
+    low: float
+    high: float
+    questions: int
+    score: float
+
+
+def by_confidence(rated: Sequence[tuple[float, float]]) -> tuple[Band, ...]:
+    """From each answer's confidence and score. A band without answers is left out."""
+    scores = defaultdict(list)
+    for confidence, score in rated:
+        scores[bisect(_BANDS[1:-1], confidence)].append(100 * score)
+    return tuple(
+        Band(_BANDS[at], _BANDS[at + 1], len(own), fmean(own))
+        for at, own in sorted(scores.items(), reverse=True)
+    )
+
+
 @dataclass(frozen=True)
 class Summary:
     """`total` is the number of questions in a whole run."""
@@ -43,6 +66,7 @@ class Summary:
     other_scores: dict[str, float]
     total: int
     notes: tuple[str, ...] = ()
+    by_confidence: tuple[Band, ...] = ()
 
     @property
     def score(self) -> float:
@@ -72,6 +96,7 @@ class Summary:
             "baseline": self.overall.baseline,
             "baseline_by_type": each_type(lambda line: line.baseline),
             "guess_by_type": each_type(lambda line: line.guess),
+            "by_confidence": [each._asdict() for each in self.by_confidence],
             "other_scores": self.other_scores,
             "published": dict(self.protocol.published),
             "notes": self.notes,
@@ -134,7 +159,9 @@ def summarise(
 
     def scored(measure: Measure, answers: Sequence[str | None]) -> np.ndarray:
         pairs = zip(answers, questions, strict=True)
-        return np.array([0 if text is None else measure.score(text, each) for text, each in pairs])
+        return np.array(
+            [0.0 if text is None else measure.score(text, each) for text, each in pairs]
+        )
 
     of_type = defaultdict(list)
     for each in questions:
@@ -142,6 +169,11 @@ def summarise(
     guesses = {kind: best_guess(own, protocol.measure.score) for kind, own in of_type.items()}
     scores = scored(protocol.measure, predictions)
     guessed = scored(protocol.measure, [guesses[each.type] for each in questions])
+    for kind in of_type:
+        own = [index for index, each in enumerate(questions) if each.type == kind]
+        chances = np.array([chance(questions[index]) for index in own])
+        if chances.sum() > guessed[own].sum() + 1e-6:
+            guesses[kind], guessed[own] = AT_RANDOM, chances
 
     def line(group: Group, name_guess: bool = True) -> Line:
         kinds = sorted({questions[index].type for index in group.members})

@@ -95,11 +95,12 @@ class BenchmarkTask:
         config: Config,
         questions: Path | None = None,
         predicted: bool = False,
+        method: Method = "canvas",
     ) -> None:
         self.protocol: Protocol = benchmark
         self.source = root.expanduser()
         self.fingerprint = fingerprints.digest(bytes(self.source.resolve()) + b"\0" * predicted)
-        self._predicted = predicted
+        self._predicted, self._method = predicted, method
         self._predictor: GeometryPredictor | None = None
         self._asked = {each.id: each for each in benchmark.read(questions or self.source)}
         self.questions: Sequence[Question] = list(self._asked.values())
@@ -111,6 +112,8 @@ class BenchmarkTask:
             for key, value in benchmark.settings.items()
             if settings[key] != value
         ]
+        if method != "canvas":
+            self.notes.append(f"The method is {method}, where the published figures ask the model.")
         self._present = self._find_scenes(config.model.image_size)
         self.notes += [
             f"The poses of the ScanNet++ scene {name} are known to be broken. They are used as "
@@ -147,7 +150,9 @@ class BenchmarkTask:
                 continue
             for each, origin in zip(questions, origins, strict=True):
                 try:
-                    moment = Moment(each, memory.select(Query(each.text, origin)))
+                    moment = Moment(
+                        each, memory.select(Query(each.text, origin, method=self._method))
+                    )
                 except NoFramesError as error:
                     moment = Moment(each, error)
                 yield moment

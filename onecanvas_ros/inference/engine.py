@@ -1,6 +1,7 @@
 """The ROS-free core: observe frames, then ask about them."""
 
 import dataclasses
+import logging
 import math
 import threading
 import time
@@ -16,6 +17,7 @@ from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import (
     CanceledError,
     DeadlineError,
+    DownloadError,
     InvalidQueryError,
     OutOfMemoryError,
     SensorError,
@@ -23,42 +25,76 @@ from onecanvas_ros.core.errors import (
 from onecanvas_ros.core.records import (
     Answer,
     Frame,
+    Method,
     Origin,
     Query,
     Request,
     Selection,
     TakeCompatible,
+    TokenLayout,
     numbered,
 )
 from onecanvas_ros.depth.fallback import DepthFallback
 from onecanvas_ros.inference.batch import CanvasBatch, ready_canvas
+from onecanvas_ros.inference.measured.measurer import Measurer
+from onecanvas_ros.inference.presence import QuestionReader
+from onecanvas_ros.inference.questions.parser import QuestionParser
 from onecanvas_ros.inference.three_view import Reasoner
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.loading import load_model
+from onecanvas_ros.objects import Detector, Locator
 
+_log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 
 class Engine:
     """Answers questions about the frames that it has observed. Not thread-safe.
 
-    As an exception, one thread may use `memory` while another calls `answer` and `encode_next`.
+    As an exception, one thread may use `memory` while another calls `answer` and `encode_next`,
+    and a third `measurer` and `locator`.
     """
 
-    def __init__(self, config: Config, model: CanvasModel, memory: Memory | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        model: CanvasModel | None,
+        memory: Memory | None = None,
+        detector: Detector | None = None,
+    ) -> None:
         self.config = config
-        self.model = model
-        self.memory = memory or Memory(config, model.layout)
+        self._model = model
+        self.memory = memory or Memory(config, model.layout if model else TokenLayout())
         self.depth = DepthFallback(config)
         self.reasoner = Reasoner(config)
+        self.locator = Locator(self.memory, detector)
+        self.measurer = Measurer(self.locator, QuestionParser(config.query.parser))
+        self._reader = QuestionReader(
+            self.measurer.parser, model.prompt.phrasebook if model else None
+        )
 
     @classmethod
-    def from_config(cls, config: Config | None = None) -> "Engine":
+    def from_config(cls, config: Config | None = None, memory: Memory | None = None) -> "Engine":
         """Load the configured model, downloading it if need be."""
         config = config or Config()
-        return cls(config, load_model(read_checkpoint(config.model), config.model))
+        model = (
+            None
+            if config.model.is_none
+            else load_model(read_checkpoint(config.model), config.model)
+        )
+        return cls(config, model, memory)
+
+    @property
+    def model(self) -> CanvasModel:
+        if not self._model:
+            raise InvalidQueryError("No model is loaded.", "Use the method measured, or name one.")
+        return self._model
+
+    def drop_canvas(self) -> None:
+        if self._model:
+            self._model.canvas = None
 
     def observe(self, frame: Frame) -> None:
         """Remember and encode a frame, estimating its depth if it has none. There is no gate."""
@@ -73,7 +109,7 @@ class Engine:
     def clear(self) -> None:
         self.memory.clear()
         self.depth.forget()
-        self.model.canvas = None
+        self.drop_canvas()
 
     def save(self, path: str | Path) -> None:
         """Write the remembered images, depth and poses to one file, which any model can load."""
@@ -88,13 +124,14 @@ class Engine:
         question: str | Query,
         origin: Origin | None = None,
         *,
+        method: Method | None = None,
         max_new_tokens: int = 0,
         on_text: Callable[[str], None] | None = None,
         cancel: threading.Event | None = None,
         timeout_s: float = math.inf,
     ) -> Answer:
         """Answer from `origin`, by default the centroid. `on_text` gets the text so far."""
-        query = _query(question, origin, max_new_tokens)
+        query = _query(question, origin, max_new_tokens, method)
         return self.answer(query, self.memory.select(query), _check(cancel, timeout_s), on_text)
 
     def ask_many(
@@ -102,6 +139,7 @@ class Engine:
         questions: Iterable[str | Query],
         origin: Origin | None = None,
         *,
+        method: Method | None = None,
         max_new_tokens: int = 0,
         cancel: threading.Event | None = None,
         timeout_s: float = math.inf,
@@ -110,16 +148,19 @@ class Engine:
         if isinstance(questions, str):
             raise InvalidQueryError("The questions are one text.", "Give a list, or call ask.")
         check = _check(cancel, timeout_s)
-        queries = numbered(partial(_query, origin=origin, max_new_tokens=max_new_tokens), questions)
-        return list(self.answer_many([Request(q, self.memory.select(q), check) for q in queries]))
+        queries = numbered(lambda each: _query(each, origin, max_new_tokens, method), questions)
+        requests = [Request(each, self.memory.select(each), check) for each in queries]
+        return [each.result() for each in self.answer_many(requests)]
 
     def prepare(self, origin: Origin | Query | None = None) -> None:
         """Prefill now, so that the first question from `origin` costs only a follow-up."""
-        query = origin if isinstance(origin, Query) else _query("?", origin, 0)
+        query = origin if isinstance(origin, Query) else _query("?", origin, 0, None)
         self.prefill(self.memory.select(query))
 
     def encode_next(self) -> bool:
         """Encode the newest keyframe that still waits; False if none does."""
+        if not self._model:
+            return False
         waiting = [each for each in self.memory.keyframes if not self.model.is_encoded(each)]
         if waiting:
             self._within_memory(lambda: self.model.features(waiting[-1]))
@@ -138,15 +179,25 @@ class Engine:
 
         On a GPU it also compiles the model, which pays off only over many queries.
         """
+        if not self._model:
+            try:
+                self.measurer.load()
+            except DownloadError as error:  # each query tries again, and says why it failed
+                _log.warning("Nothing can be measured yet. %s", error)
+            return
+        self._reader.load()
         tokens, fuse = self.usual_tokens, self.config.model.compile
         self._within_memory(lambda: self.model.decoder.warm_up(tokens, fuse))
         scratch = Engine(self.config, self.model)
+        scratch._reader = self._reader
         blank = np.zeros((240, 320, 3), np.uint8)
         scratch.observe(Frame(blank, np.ones((1, 1)), (300, 300, 160, 120), np.eye(4), 0))
         scratch.ask(self.model.prompt.example, max_new_tokens=2)
         scratch.clear()
 
     def prefill(self, selection: Selection, check: Callable[[], None] = lambda: None) -> None:
+        if not self._model:
+            return
         canvas, cached = ready_canvas(self.model, self.config, selection)
         if not cached:
             self._within_memory(lambda: self.model.encode(canvas, check))
@@ -163,8 +214,8 @@ class Engine:
         self.serve(request := Request(query, selection, check, on_text))
         return request.result()
 
-    def answer_many(self, requests: Sequence[Request]) -> Iterator[Answer]:
-        """In the order given, as far as the first that fails."""
+    def answer_many(self, requests: Sequence[Request]) -> Iterator[Request]:
+        """Each in the order given, once it is settled."""
         waiting = dict.fromkeys(requests)
 
         def take(fits: Callable[[Query, Selection], bool]) -> Request | None:
@@ -176,7 +227,7 @@ class Engine:
             if request in waiting:
                 del waiting[request]
                 self.serve(request, take)
-            yield request.result()
+            yield request
 
     def serve(self, first: Request, joiner: TakeCompatible = lambda fits: None) -> None:
         """Settle a request, and any from `joiner` that can share its canvas."""
@@ -188,11 +239,15 @@ class Engine:
             return found
 
         def respond(request: Request, joiner: TakeCompatible) -> None:
-            if request.query.method == "canvas":
-                CanvasBatch(self.model, self.config, request).run(joiner)
+            query, selection = request.query, request.selection
+            if query.method == "three_view":
+                request.settle(
+                    self.reasoner.answer(query, selection, request.check, request.on_text)
+                )
+            elif measured := self.measurer.answer(query, selection, lambda _: request.check()):
+                request.settle(measured)
             else:
-                parts = request.query, request.selection, request.check, request.on_text
-                request.settle(self.reasoner.answer(*parts))
+                CanvasBatch(self.model, self.config, self._reader, request).run(joiner)
 
         failure: Exception | None = None
         try:
@@ -207,10 +262,14 @@ class Engine:
                 request.settle(failure)
                 continue
             try:
-                self.model.drop_cache()
+                self._drop_cache()
                 self._within_memory(partial(respond, request, lambda fits: None), attempts=1)
             except Exception as error:  # noqa: BLE001 - likewise
                 request.settle(error)
+
+    def _drop_cache(self) -> None:
+        if self._model:
+            self._model.drop_cache()
 
     def _within_memory(self, work: Callable[[], _T], attempts: int = 2) -> _T:
         for _ in range(attempts):
@@ -220,7 +279,7 @@ class Engine:
             except MemoryError as error:
                 detail = str(error)
             # Outside the handler, whose traceback would keep the failed attempt's tensors alive.
-            self.model.drop_cache()
+            self._drop_cache()
         raise OutOfMemoryError(
             f"Memory ran out, also after dropping the cache: {detail}",
             "Lower model.image_size or memory.max_frames, set model.quantization or "
@@ -228,10 +287,15 @@ class Engine:
         )
 
 
-def _query(question: str | Query, origin: Origin | None, max_new_tokens: int) -> Query:
+def _query(
+    question: str | Query, origin: Origin | None, max_new_tokens: int, method: Method | None
+) -> Query:
     query = question if isinstance(question, Query) else Query(question)
     return dataclasses.replace(
-        query, origin=origin or query.origin, max_new_tokens=max_new_tokens or query.max_new_tokens
+        query,
+        origin=origin or query.origin,
+        max_new_tokens=max_new_tokens or query.max_new_tokens,
+        method=method or query.method,
     )
 
 

@@ -23,6 +23,7 @@ from onecanvas_ros.core.records import (
     depth_source,
 )
 from onecanvas_ros.memory.keyframes import full_image
+from onecanvas_ros.memory.seen import seen_by_bearing
 from onecanvas_ros.model.checkpoint import read_views_checkpoint
 from onecanvas_ros.model.hub import Source
 from onecanvas_ros.views.measuring import measure_views
@@ -110,6 +111,8 @@ class Reasoner:
             model=model.label,
             views=response.views,
             reasoning=response.reasoning,
+            method="three_view",
+            confidence=written.probability if text else 0.0,
         )
 
     def answer(
@@ -146,4 +149,5 @@ class Reasoner:
             newest_frame_age_s=selection.newest_frame_age_s,
             oldest_frame_age_s=selection.oldest_frame_age_s,
             depth_source=source,
+            seen_share=float(seen_by_bearing(selection.keyframes, selection.origin).mean()),
         )

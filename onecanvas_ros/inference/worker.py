@@ -27,6 +27,7 @@ class Stage(IntEnum):
     QUEUED = 0
     PREFILL = 1
     DECODE = 2
+    MEASURE = 3
 
 
 def as_user_error(error: Exception) -> OneCanvasError:
@@ -167,7 +168,7 @@ class Worker:
 
     def _catch_up(self) -> None:
         if not self._engine.memory.keyframes:
-            self._engine.model.canvas = None
+            self._engine.drop_canvas()
         elif self._engine.encode_next():
             self._behind = True
 

@@ -240,12 +240,17 @@ def examine_machine(report: Report, config: ModelConfig) -> None:
                 "Install the driver, or set model.quantization=int8.",
             )
         )
-    else:
-        report.notes.append("There is no NVIDIA driver, so the model would run on the CPU, slowly.")
+    elif not config.is_none:
+        report.notes.append(
+            "There is no NVIDIA driver, so the model would run on the CPU, slowly. With the model "
+            "none, answers are measured, which needs no GPU."
+        )
     if missing := missing_package(config.quantization):
         report.add(missing)
 
-    if all(is_folder(name) for name in (config.name, *config.adapters)):
+    if config.is_none:
+        report.notes.append("Answers are measured. The models for that are fetched on first use.")
+    elif all(is_folder(name) for name in (config.name, *config.adapters)):
         try:
             report.notes.append(f"The settings of {read_checkpoint(config).label} are usable.")
         except OneCanvasError as error:

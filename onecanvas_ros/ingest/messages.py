@@ -71,7 +71,8 @@ class Packet:
             raise corrupt(f"A header on {self.topic}") from error
         return Header(seconds * 10**9 + fraction_ns, frame_name(frame_id))
 
-    def decode(self) -> Any:
+    def decode(self, leading: bool = False) -> Any:
+        """With `leading`, the message may have more fields behind those of its known type."""
         if len(self.data) > limits.MESSAGE_BYTES:
             raise SensorError(
                 f"A message on {self.topic} is over {limits.MESSAGE_BYTES:,} bytes.",
@@ -80,6 +81,10 @@ class Packet:
             )
         store = typestore(self.ros1)
         try:
+            if leading and not self.ros1:
+                kind = store.get_msgdef(self.msgtype)
+                fields = kind.deserialize_cdr_le if self.data[1] & 1 else kind.deserialize_cdr_be
+                return fields(self.data[4:], 0, kind.cls, store)[0]
             read = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
             return read(self.data, self.msgtype)
         except Exception as error:  # rosbags' generated readers fail in many ways on bad bytes

@@ -11,8 +11,13 @@ _DEPTH_SIDE_PX = 320
 
 
 def make_keyframe(frame: Frame, layout: TokenLayout, budget_pixels: float) -> Keyframe:
-    jpeg = cv2.imencode(".jpg", cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
-    return with_images(frame, resized(frame.rgb, layout, budget_pixels), jpeg, layout)
+    image = resized(frame.rgb, layout, budget_pixels)
+    return with_images(frame, image, to_jpeg(frame.rgb), layout)
+
+
+def to_jpeg(rgb: np.ndarray, quality: int = 95) -> bytes:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    return bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1])
 
 
 def resized(rgb: np.ndarray, layout: TokenLayout, budget_pixels: float) -> np.ndarray:

@@ -173,7 +173,8 @@ class Memory:
             chosen = self._choose(origin)
         chosen = self._showing(query.marks, chosen)
         oldest_ns = min(each.stamp_ns for each in chosen)
-        return Selection(chosen, origin, age_s, (now_ns - oldest_ns) / 1e9)
+        remembered = self.keyframes if self.config.method(query.method) != "canvas" else ()
+        return Selection(chosen, origin, age_s, (now_ns - oldest_ns) / 1e9, remembered, now_ns)
 
     def _showing(
         self, marks: Sequence[PixelMark | Sequence[float]], chosen: tuple[Keyframe, ...]

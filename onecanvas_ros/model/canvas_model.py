@@ -62,6 +62,7 @@ class CanvasModel:
         stop_ids = network.generation_config.eos_token_id
         self.prompt = Prompt(processor.tokenizer, np.ravel(stop_ids or []).tolist(), phrasebook)
         self.canvas: Canvas | None = None  # the one that the decoder holds, whole
+        self.presence: dict[str, float] = {}  # on that canvas: a question's chance of "no"
         # (1 + D, cells, width) for each keyframe, freed when the keyframe is forgotten.
         self._features: weakref.WeakKeyDictionary[KeyframeImages, Tensor] = (
             weakref.WeakKeyDictionary()
@@ -94,7 +95,7 @@ class CanvasModel:
 
     @torch.inference_mode()
     def prefill(self, canvas: Canvas, check: Callable[[], None]) -> None:
-        self.canvas = None  # until the cache is whole again
+        self.canvas, self.presence = None, {}  # until the cache is whole again
         self.decoder.prefill(self.prefix_tokens(canvas), check)
         self.synchronize()
         self.canvas = canvas

@@ -67,7 +67,7 @@ def missing_package(quantization: str) -> ConfigError | None:
 
 def read_layout(config: ModelConfig) -> TokenLayout:
     """The layout alone, which for the released model needs no download."""
-    if config.name == RELEASED_MODEL and not config.adapters:
+    if config.is_none or (config.name == RELEASED_MODEL and not config.adapters):
         return TokenLayout()
     return read_checkpoint(config).layout
 
@@ -109,6 +109,8 @@ def read_checkpoint(config: ModelConfig, to_train: bool = False) -> Checkpoint:
 
     Training can also start from a plain Qwen3-VL, or from an embedding that is still pinned.
     """
+    if config.is_none:
+        raise ConfigError("This needs a model, and model.name is none.", "Name one with --model.")
     base, *adapters = (locate(name) for name in (config.name, *config.adapters))
     shape = read_shape(base)
     if (base.folder / VIEWS_SETTINGS).exists():

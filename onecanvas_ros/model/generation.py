@@ -24,6 +24,7 @@ class Generation:
         self.first_position = int(tokens.position_ids[0, -1]) + 1
         self.ids: list[int] = []
         self.text = ""
+        self.probability = 1.0  # of all its tokens so far
         self.began_s = math.nan
 
     @property
@@ -34,7 +35,8 @@ class Generation:
     def done(self) -> bool:
         return self.stopped or len(self.ids) == self._limit
 
-    def add(self, token: int) -> None:
+    def add(self, token: int, probability: float) -> None:
+        self.probability *= probability
         if not self.ids:
             self.began_s = time.perf_counter()
         self.ids.append(token)
@@ -73,12 +75,17 @@ class Batch:
         tokens = parts[0].then(*parts[1:]) if parts[1:] else parts[0]
         states = self._decoder.extend(tokens, owners, check)
         last = torch.stack([states[end - 1] for end in itertools.accumulate(lengths.values())])
-        best, chosen = self._decoder.logits(last).max(dim=1)
-        found = torch.where(best.isfinite(), chosen, -1).tolist()
+        logits = self._decoder.logits(last).float()
+        best, chosen = logits.max(dim=1)
+        chances = (best - logits.logsumexp(dim=1)).exp()
+        # One copy from the device; a token's id is exact in float32.
+        found, probabilities = torch.stack(
+            [torch.where(best.isfinite(), chosen, -1), chances]
+        ).tolist()
         if -1 in found:
             raise CheckpointError(
                 "The model's output is not finite.",
                 "Fetch the checkpoint again, or try model.dtype=float32.",
             )
-        for each, token in zip(lengths, found, strict=True):
-            each.add(token)
+        for each, token, probability in zip(lengths, found, probabilities, strict=True):
+            each.add(int(token), probability)

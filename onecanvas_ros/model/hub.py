@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from onecanvas_ros.core.errors import CheckpointError
+from onecanvas_ros.core.errors import CheckpointError, DownloadError
 
 _log = logging.getLogger(__name__)
 SHIPPED = "demo", "demo-views"
@@ -60,7 +60,7 @@ def fetching(key: str) -> Iterator[None]:
     try:
         yield
     except CheckpointError as error:
-        raise CheckpointError(error.cause, f"{error.remedy} The setting is {key}.") from error
+        raise type(error)(error.cause, f"{error.remedy} The setting is {key}.") from error
 
 
 def is_folder(name: str) -> bool:
@@ -79,7 +79,14 @@ def locate(name: str) -> Source:
         return Source(name, Path(__file__).parents[1] / "checkpoints" / name)
     if not is_folder(name):
         repository, _, revision = name.partition("@")
-        patterns = ["*.json", "*.jinja", "merges.txt", "depth_embedding.pt", "visual_merger.pt"]
+        patterns = [
+            "*.json",
+            "*.jinja",
+            "merges.txt",
+            "spiece.model",
+            "depth_embedding.pt",
+            "visual_merger.pt",
+        ]
         return Source(name, _download(repository, revision or None, patterns), repository)
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():
@@ -102,7 +109,7 @@ def _download(repository: str, revision: str | None, patterns: list[str]) -> Pat
         )
     except Exception as error:  # the hub lets its HTTP client's and Xet's own errors through
         detail = str(error).strip().partition("\n")[0][:300].rstrip(".")
-        raise CheckpointError(
+        raise DownloadError(
             f"{repository!r} is not a folder here, and downloading it from Hugging Face failed "
             f"({type(error).__name__}: {detail}).",
             "Check the name, the network and the free disk space, or copy the checkpoint from "

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,8 @@ from onecanvas_ros.model.metric_embedding import MetricEmbedding
 from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT, unsupported_reason
 
 _log = logging.getLogger(__name__)
+# from_pretrained patches process-wide state, such as the default dtype, while it runs.
+_LOADING = threading.RLock()
 _FETCH_AGAIN = "Download or copy the checkpoint again, whole."
 _SMALLER = "Free some memory, set model.quantization, or use a smaller model."
 
@@ -50,6 +53,14 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
         flags = Path("/proc/cpuinfo")
         native = flags.exists() and bool(re.search(r"bf16\b", flags.read_text()))
     return torch.bfloat16 if native else torch.float32
+
+
+def check_fits(base: Source, config: ModelConfig) -> None:
+    """Raise what loading would for lack of memory, before any weights are fetched."""
+    device = choose_device(config.device)
+    with load_context(base.folder):
+        shape = Qwen3VLConfig.from_pretrained(base.folder)
+    check_room(shape, choose_dtype(config.dtype, device), device, config.quantization)
 
 
 def load_network(
@@ -180,10 +191,10 @@ def refuse_misfit(source: Source, fault: str, keys: Any) -> None:
 
 @contextmanager
 def load_context(path: Path) -> Iterator[None]:
-    """Name the file behind a loader's error, and keep the loaders' own chatter out of the log."""
+    """Load one model at a time, without progress bars, and name the file behind an error."""
     transformers_logging.disable_progress_bar()
     try:
-        with plain_memory_errors():
+        with _LOADING, plain_memory_errors():
             yield
     except MemoryError as error:
         raise OutOfMemoryError(f"Memory ran out while loading {path}: {error}", _SMALLER) from error

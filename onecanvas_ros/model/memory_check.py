@@ -51,5 +51,6 @@ def check_room(
     raise OutOfMemoryError(
         f"The model needs {needed / 1e9:.1f} GB as {form}, and {device} has {free / 1e9:.1f} GB "
         "free.",
-        remedy,
+        remedy
+        + " With the model none, answers are measured, which needs 3 GB." * bool(quantization),
     )

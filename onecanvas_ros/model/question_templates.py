@@ -17,6 +17,7 @@ class QuestionTemplates:
     """`phrasings` have slots such as `{thing}`, and `slots` lists what each may hold."""
 
     def __init__(self, phrasings: Sequence[str], slots: Mapping[str, Sequence[str]]) -> None:
+        self.phrasings = tuple(phrasings)
         self._patterns = {}
         self._known = {word for names in slots.values() for word in _words(" ".join(names))}
         for phrasing in phrasings:
@@ -35,6 +36,16 @@ class QuestionTemplates:
 
     def normalize(self, question: str) -> str:
         """The question with the letter case and punctuation that were taught."""
+        phrasing, found = self._match(question)
+        return _SLOT.sub(lambda slot: found[slot[1]], phrasing)
+
+    def things(self, question: str) -> tuple[str, ...]:
+        """The single things that a question takes to be there."""
+        phrasing, found = self._match(question)
+        names = (name for slot, name in found.groupdict().items() if slot != "things")
+        return () if phrasing.startswith("Is there") else tuple(dict.fromkeys(names))
+
+    def _match(self, question: str) -> tuple[str, re.Match[str]]:
         if MARK in question:
             raise InvalidQueryError(
                 "This model was not taught marks.", f"Name the thing instead: {self.example}"
@@ -42,7 +53,7 @@ class QuestionTemplates:
         words = _words(question)
         for phrasing, pattern in self._patterns.items():
             if found := pattern.fullmatch(" ".join(words)):
-                return _SLOT.sub(lambda slot: found[slot[1]], phrasing)
+                return phrasing, found
         unknown = [repr(each) for each in dict.fromkeys(words) if each not in self._known]
         raise InvalidQueryError(
             f"This model's vocabulary lacks {', '.join(unknown[:8])}."

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from onecanvas_ros.core.geometry import transform
 from onecanvas_ros.core.records import Keyframe
-from onecanvas_ros.objects.box_to_3d import Lifted
+from onecanvas_ros.objects.box_to_3d import SAMPLES, Lifted
 from onecanvas_ros.objects.depth_cache import depth_error_m, look_at
 from onecanvas_ros.objects.ground import REACH_M
 
@@ -26,8 +26,13 @@ class Observation:
     index: int
 
     @cached_property
-    def points_m(self) -> np.ndarray:
+    def all_points_m(self) -> np.ndarray:
         return transform(self.keyframe.fixed_from_camera, self.lifted.points_m)
+
+    @property
+    def points_m(self) -> np.ndarray:
+        """Enough of them to compare it with another."""
+        return self.all_points_m[:SAMPLES]
 
     @cached_property
     def range_m(self) -> float:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 from onecanvas_ros.core.geometry import transform
 from onecanvas_ros.core.records import Keyframe
 from onecanvas_ros.objects.depth_cache import Surface, depth_error_m, links, surface_of
 from onecanvas_ros.objects.ground import floor_margin_m
-from onecanvas_ros.objects.records import Detection
+from onecanvas_ros.objects.records import Box, Detection
 
 SAMPLES = 64
+_MASK_SAMPLES = 384
 _FARTHEST_M = 10.0
 _LEAST_PIXELS = 6
 _MIDDLE = 0.7  # of a box's width and height
@@ -24,13 +27,15 @@ class Lifted:
     """A detection in its camera's optical frame, so that it holds when the keyframe is moved.
 
     Attributes:
-        points_m: (SAMPLES, 3) on the thing.
-        cells: indices of the keyframe's cells whose centres are on it.
+        points_m: (N, 3) on the object, in random order; N is at least SAMPLES.
+        extent: the box round its mask, if it has one.
+        is_flush: it lies in an upright plane with what is round it, as a picture of it would.
     """
 
     detection: Detection
     points_m: np.ndarray
-    cells: np.ndarray
+    extent: Box | None = None
+    is_flush: bool = False
 
 
 def overlap(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
@@ -40,6 +45,28 @@ def overlap(first: Sequence[float], second: Sequence[float]) -> tuple[float, flo
     )
     one, other = (max((box[2] - box[0]) * (box[3] - box[1]), 1e-9) for box in (first, second))
     return width * height / (one + other - width * height), width * height / one
+
+
+def overlaps(box: Sequence[float], boxes: np.ndarray) -> np.ndarray:
+    """The intersection over union with each of (N, 4) boxes."""
+    sides = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
+    common = np.maximum(sides, 0).prod(axis=1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2] - box[0]) * (box[3] - box[1])
+    return np.asarray((common + 1e-9) / (areas - common + 1e-9))
+
+
+def rough_place(keyframe: Keyframe, box: Sequence[float]) -> tuple[np.ndarray, float] | None:
+    """A box's centre in the optical frame, and its longer side there, by its median depth."""
+    surface = surface_of(keyframe.photo)
+    low_px, high_px = np.reshape(box, (2, 2)) * surface.depth_m.shape[::-1]
+    (left, top), (right, bottom) = low_px.astype(int), high_px.astype(int) + 1
+    depth_m = surface.depth_m[top:bottom, left:right]
+    if not len(known_m := depth_m[depth_m < _FARTHEST_M]):
+        return None
+    range_m = np.median(known_m)
+    column, row = (low_px + high_px) / 2
+    centre_m = surface.camera.lift(column, row, range_m)
+    return centre_m, float(range_m * (high_px - low_px).max() / surface.camera.fx)
 
 
 def distinct(detections: Sequence[Detection]) -> list[Detection]:
@@ -69,14 +96,83 @@ def lift(keyframe: Keyframe, detection: Detection, floor_m: float | None) -> Lif
     for mask in masks:
         own = _own_pixels(np.where(mask, depth_m, np.nan), detection.box, surface)
         if own is not None:
-            rows, columns = (
-                ((np.arange(cells) + 0.5) * pixels / cells).astype(int)
-                for cells, pixels in zip(keyframe.points_camera_m.shape, own.shape, strict=False)
-            )
-            cells = own[np.ix_(rows, columns)].ravel().nonzero()[0]
-            chosen = np.random.default_rng(0).permutation(int(own.sum()))
-            return Lifted(detection, points_m[own][np.resize(chosen, SAMPLES)], cells)
+            return Lifted(detection, _sample(points_m[own], SAMPLES))
     return None
+
+
+def lift_mask(
+    keyframe: Keyframe, detection: Detection, mask: np.ndarray, floor_m: float | None
+) -> Lifted | None:
+    """As `lift`, for the object's own pixels of the stored depth."""
+    photo = keyframe.photo
+    known = mask & (photo.depth_mm > 0) & (photo.depth_mm < 1000 * _FARTHEST_M)
+    if known.sum() < max(_LEAST_PIXELS, 0.1 * mask.sum()):
+        return None
+    # Depth and colour never align exactly, so part of a rim has the depth of what lies behind it.
+    window = np.ones((5, 5), np.uint8)
+    nearest_mm = cv2.erode(np.where(known, photo.depth_mm, np.uint16(65535)), window)
+    inner = cv2.erode(mask.astype(np.uint8), window[:3, :3]) > 0
+    rows, columns = (known & (inner | (photo.depth_mm < 1.03 * nearest_mm))).nonzero()
+    depth_m = photo.depth_mm[rows, columns] / 1000
+    points_m = photo.depth_intrinsics.lift(columns + 0.5, rows + 0.5, depth_m)
+    if floor_m is not None:
+        heights_m = transform(keyframe.fixed_from_camera, points_m)[:, 2] - floor_m
+        above = heights_m > floor_margin_m(depth_m)
+        points_m = points_m[above] if above.mean() > 0.3 else points_m  # else it is flat, as a rug
+    points_m = _main_body(points_m)
+    # One point for each voxel, so that the near end of a table does not outweigh the far one.
+    voxel_m = max(np.ptp(points_m, axis=0).max() / 48, 0.004)
+    points_m = _sample(points_m[_voxels(points_m, voxel_m)[0]], _MASK_SAMPLES)
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8)) / np.tile(
+        mask.shape[::-1], 2
+    )
+    extent = left, top, left + width, top + height
+    return Lifted(detection, points_m, extent, _is_flush(keyframe, mask, points_m))
+
+
+def _is_flush(keyframe: Keyframe, mask: np.ndarray, own_m: np.ndarray) -> bool:
+    photo = keyframe.photo
+    grown = cv2.dilate(mask.astype(np.uint8), np.ones((11, 11), np.uint8)) > 0
+    rows, columns = (grown & ~mask & (photo.depth_mm > 0)).nonzero()
+    if len(rows) < _LEAST_PIXELS:
+        return False
+    ring_m = photo.depth_intrinsics.lift(
+        columns + 0.5, rows + 0.5, photo.depth_mm[rows, columns] / 1000
+    )
+    both_m = np.concatenate([own_m[:SAMPLES], _sample(ring_m, SAMPLES)])
+    both_m -= both_m.mean(axis=0)
+    normal = np.linalg.eigh(both_m.T @ both_m)[1][:, 0]
+    is_upright = abs(normal @ keyframe.fixed_from_camera[2, :3]) < 0.2
+    # Far away, noise hides the relief of a small thing.
+    within_m = min(0.01 + 0.005 * np.median(own_m[:, 2]), 0.08 * np.ptp(own_m, axis=0).max())
+    return bool(is_upright and np.percentile(np.abs(both_m @ normal), 85) < within_m)
+
+
+def _sample(points_m: np.ndarray, count: int) -> np.ndarray:
+    return points_m[np.resize(np.random.default_rng(0).permutation(len(points_m)), count)]
+
+
+def _voxels(points_m: np.ndarray, voxel_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """The index of one point in each voxel, and each point's voxel."""
+    cells = np.floor(points_m / voxel_m).astype(np.int64).T
+    return np.unique(np.ravel_multi_index(cells, [4096] * 3, "wrap"), True, True)[1:]
+
+
+def _main_body(points_m: np.ndarray) -> np.ndarray:
+    """Without what is seen through gaps or passes in front: the parts far from the largest."""
+    range_m = float(np.median(points_m[:, 2]))
+    first, voxel = _voxels(points_m, 0.01 + 0.01 * range_m)
+    tree = cKDTree(points_m[first])
+    near = tree.sparse_distance_matrix(tree, 0.03 + 0.03 * range_m, output_type="coo_matrix")
+    parts = connected_components(near, directed=False)[1][voxel]
+    counts = np.bincount(parts)
+    main_m = points_m[parts == counts.argmax()]
+    # What hides the middle of an object cuts it into parts at about the same range.
+    low_m, high_m = np.percentile(main_m[:, 2], (2, 98))
+    slack_m = 0.05 + 0.15 * np.ptp(points_m[:, :2] / points_m[:, 2:], axis=0).max() * range_m
+    ranges_m = np.bincount(parts, points_m[:, 2]) / counts
+    kept = (ranges_m > low_m - slack_m) & (ranges_m < high_m + slack_m)
+    return points_m[(kept & (counts > 0.01 * counts.max()))[parts]]
 
 
 def _off_centre(box: Sequence[float], image_hw: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -79,6 +79,11 @@ class Look:
     shown: np.ndarray
     empty: np.ndarray
 
+    def box(self, at: int) -> list[float]:
+        """Round the points of one row that are shown."""
+        places = np.array([self.across[at], self.down[at]])[:, self.shown[at]]
+        return [*places.min(axis=1), *places.max(axis=1)]
+
 
 def look_at(keyframe: Keyframe, points_m: np.ndarray, errors_m: np.ndarray) -> Look:
     surface = surface_of(keyframe.photo)

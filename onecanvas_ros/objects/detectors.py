@@ -1,40 +1,41 @@
 """Object detectors from transformers. Each loads its weights when it is first shown a frame."""
 
-import logging
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
+from scipy.special import expit
 from transformers.image_transforms import center_to_corners_format
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.config import Config
-from onecanvas_ros.core.errors import CheckpointError, InvalidQueryError, OutOfMemoryError
+from onecanvas_ros.core.errors import CheckpointError
 from onecanvas_ros.core.records import Keyframe, KeyframeImages
 from onecanvas_ros.memory.keyframes import full_image
 from onecanvas_ros.model import hub
-from onecanvas_ros.model.canvas_model import plain_memory_errors
-from onecanvas_ros.model.loading import choose_device, load_context, refuse_misfit
+from onecanvas_ros.model.loading import choose_device
+from onecanvas_ros.objects.networks import Network, TwoTowers, read_config
 from onecanvas_ros.objects.records import Detection, Detector
 
-_log = logging.getLogger(__name__)
+_DEFAULTS = {"cuda": "google/owlv2-base-patch16-ensemble", "cpu": "google/owlvit-base-patch32"}
 _OWL_BOXES = 576  # all of OWL-ViT's; of OWLv2's 3,600, those most like objects
 # Numbers that COCO reserved and never labelled. Some checkpoints name them all the same.
 _COCO_UNUSED = 12, 26, 29, 30, 45, 66, 68, 69, 71, 83
 
 
+def detector_name(config: Config) -> str:
+    name = config.locate.model
+    return _DEFAULTS[choose_device(config.model.device).type] if name == "auto" else name
+
+
 def open_detector(config: Config) -> Detector:
     """The configured detector, of which only the small files are fetched here."""
-    with hub.fetching("locate.model, or --detector"):
-        source = hub.locate(config.locate.model)
-    with load_context(source.folder):
-        shape = transformers.AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
+    source, shape = read_config(detector_name(config), "locate.model, or --detector")
     if shape.model_type in ("owlv2", "owlvit"):
-        return _Owl(source, shape, config, 0.2 if shape.model_type == "owlv2" else 0.1)
+        return _Owl(source, shape, config, 0.1 if shape.model_type == "owlv2" else 0.05)
     if shape.model_type.endswith("grounding-dino"):
         return _GroundingDino(source, shape, config, 0.35)
     if type(shape) in transformers.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING:
@@ -47,50 +48,20 @@ def open_detector(config: Config) -> Detector:
     )
 
 
-class _Network:
-    _auto = "AutoModelForZeroShotObjectDetection"
+class _Detector(Network):
+    _auto, _setting = "AutoModelForZeroShotObjectDetection", "locate.model"
 
     def __init__(self, source: hub.Source, shape: Any, config: Config, usual_score: float) -> None:
+        super().__init__(source, config)
         self.vocabulary: Sequence[str] | None = None
+        self.usual_score = usual_score
         self.min_score = config.locate.min_score or usual_score
-        self._source = source
         self._shape = shape
         self._min_side_px = config.locate.min_side_px
-        self._device = choose_device(config.model.device)
-        with load_context(source.folder):
-            self._processor = transformers.AutoProcessor.from_pretrained(
-                source.folder, trust_remote_code=False
-            )
-
-    @cached_property
-    def _network(self) -> Any:
-        self._source.fetch_weights()
-        _log.info("Loading the detector %s on %s", self._source.label, self._device)
-        with load_context(self._source.folder), _quietly():
-            network, report = getattr(transformers, self._auto).from_pretrained(
-                self._source.folder,
-                dtype=torch.float32,
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
-            )
-            refuse_misfit(self._source, "lacks", report["missing_keys"])
-            return network.to(self._device).eval().requires_grad_(False)
 
     def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> list[Detection]:
-        try:
-            with plain_memory_errors(), torch.no_grad():
-                scores, indices, boxes = self._run(keyframe.photo, names)
-        except MemoryError as error:
-            raise OutOfMemoryError(
-                f"Memory ran out in the detector: {error}",
-                "Free memory on the device, or set locate.model to a smaller one.",
-            ) from None
-        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise CheckpointError(
-                f"The detector {self._source.name} failed on a frame ({repr(error)[:300]}).",
-                "Check that its files belong together, or set locate.model to another.",
-            ) from error
+        with self._running():
+            scores, indices, boxes = self._run(keyframe.photo, names)
         labels = dict(enumerate(names)) or self._shape.id2label
         found = [
             Detection(labels[index], score, tuple(box))
@@ -115,19 +86,8 @@ class _Network:
             options["size"] = {"shortest_edge": side_px, "longest_edge": longest_px}
         return images(images=[_rgb(photo)], return_tensors="pt", **options).to(self._device)
 
-    def _tokens(self, texts: list[str], most: int, remedy: str, **options: Any) -> Any:
-        tokens = self._processor.tokenizer(texts, split_special_tokens=True, verbose=False)
-        for text, ids in zip(texts, tokens.input_ids, strict=True):
-            if len(ids) > most:
-                raise InvalidQueryError(
-                    f"{text!r} takes {len(ids)} tokens, and this detector reads {most}.", remedy
-                )
-        return self._processor.tokenizer(
-            texts, split_special_tokens=True, padding=True, return_tensors="pt", **options
-        ).to(self._device)
 
-
-class _Closed(_Network):
+class _Closed(_Detector):
     """DETR and any other detector with a fixed list of labels."""
 
     _auto = "AutoModelForObjectDetection"
@@ -147,46 +107,67 @@ class _Closed(_Network):
         return found["scores"], found["labels"], found["boxes"]
 
 
-class _Owl(_Network):
-    """OWL's image tower never sees the text, so new names cost only the text tower and a head."""
+class _Owl(_Detector, TwoTowers):
+    """OWL's image tower never sees the text, so a new name costs only the text tower."""
 
     def __init__(self, source: hub.Source, shape: Any, config: Config, usual_score: float) -> None:
         super().__init__(source, shape, config, usual_score)
-        self._seen: weakref.WeakKeyDictionary[KeyframeImages, tuple[Any, Any]] = (
+        self._seen: weakref.WeakKeyDictionary[KeyframeImages, tuple[np.ndarray, np.ndarray]] = (
             weakref.WeakKeyDictionary()
         )
-        self._asked: tuple[tuple[str, ...], Any] = (), None
 
-    def _run(self, photo: KeyframeImages, names: tuple[str, ...]) -> tuple[Any, Any, Any]:
-        if self._asked[0] != names:
-            tokens = self._tokens(
-                [f"a photo of a {each}" for each in names],
-                self._shape.text_config.max_position_embeddings,
-                "Use fewer words.",
-            )
-            towers = getattr(self._network, self._shape.model_type)
-            self._asked = names, towers.get_text_features(**tokens).pooler_output
+    def proposals(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
         if photo not in self._seen:
             self._seen[photo] = self._look(photo)
-        features, boxes = self._seen[photo]
-        logits, _ = self._network.class_predictor(
-            features.to(self._device, torch.float32)[None], self._asked[1][None]
+        return self._seen[photo]
+
+    def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> list[Detection]:
+        texts = self.embed(names)
+        embeddings, boxes = self.proposals(keyframe.photo)
+        scores = expit(embeddings @ texts.T)
+        best = scores.max(axis=1)
+        return [
+            Detection(
+                names[scores[at].argmax()],
+                float(best[at]),
+                tuple(boxes[at].tolist()),
+                embeddings[at],
+            )
+            for at in np.argsort(-best)[: limits.LOCATE_BOXES]
+            if best[at] > self.min_score
+        ]
+
+    def _text_features(self, names: list[str]) -> Any:
+        tokens = self._tokens(
+            [f"a photo of a {each}" for each in names],
+            self._shape.text_config.max_position_embeddings,
+            "Use fewer words.",
         )
-        return *logits[0].sigmoid().max(dim=1), boxes
+        return (
+            getattr(self._network, self._shape.model_type).get_text_features(**tokens).pooler_output
+        )
 
-    def _look(self, photo: KeyframeImages) -> tuple[Any, Any]:
-        grid, *_ = self._network.image_embedder(self._pixels(photo).pixel_values)
-        features = grid.flatten(1, 2)
-        boxes = center_to_corners_format(self._network.box_predictor(features, grid)[0])
-        kept: Any = slice(None)
-        if self._shape.model_type == "owlv2":
-            kept = self._network.objectness_predictor(features)[0].argsort()[-_OWL_BOXES:]
-            height, width = photo.source_hw  # it is padded to a square, below and to the right
-            boxes *= max(height, width) / boxes.new_tensor([width, height, width, height])
-        return features[0, kept].to("cpu", torch.float16), boxes[kept].cpu()
+    def _look(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
+        """Each box's embedding, with the class head's scale and shift folded in, and the boxes."""
+        network, head = self._network, self._network.class_head
+        with self._running():
+            with self._autocast():
+                grid = network.image_embedder(self._pixels(photo).pixel_values)[0].float()
+            features = grid.flatten(1, 2)
+            boxes = center_to_corners_format(network.box_predictor(features, grid)[0])
+            kept: Any = slice(None)
+            if self._shape.model_type == "owlv2":
+                kept = network.objectness_predictor(features)[0].argsort()[-_OWL_BOXES:]
+                height, width = photo.source_hw  # it is padded to a square, below and to the right
+                boxes *= max(height, width) / boxes.new_tensor([width, height, width, height])
+            own = features[0, kept]
+            unit = torch.nn.functional.normalize(head.dense0(own), dim=1)
+            scale = head.elu(head.logit_scale(own)) + 1
+            embeddings = torch.cat([unit, head.logit_shift(own)], dim=1) * scale
+        return embeddings.cpu().numpy(), boxes[kept].clamp(0, 1).cpu().numpy()
 
 
-class _GroundingDino(_Network):
+class _GroundingDino(_Detector):
     """It scores each token of one sentence. Its processor would join words of different names."""
 
     def _run(self, photo: KeyframeImages, names: tuple[str, ...]) -> tuple[Any, Any, Any]:
@@ -207,7 +188,7 @@ class _GroundingDino(_Network):
         return *torch.stack(by_name).max(dim=0), center_to_corners_format(output.pred_boxes[0])
 
 
-class _Prompted(_Network):
+class _Prompted(_Detector):
     """Any other detector that takes names, such as OmDet-Turbo, through its own processor."""
 
     def _run(self, photo: KeyframeImages, names: tuple[str, ...]) -> tuple[Any, Any, Any]:
@@ -220,17 +201,6 @@ class _Prompted(_Network):
         height, width = photo.source_hw
         boxes = found["boxes"] / found["boxes"].new_tensor([width, height, width, height])
         return found["scores"], found["labels"], boxes
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Without the loader's table of unused weights, which a sound DETR has too."""
-    usual = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(usual)
 
 
 def _rgb(photo: KeyframeImages) -> Any:

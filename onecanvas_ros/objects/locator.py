@@ -1,64 +1,64 @@
-"""Detects, lifts, merges and votes, and keeps each step's results for the next request."""
+"""Finds named objects in a memory, each with its goal, and keeps them for the next request."""
 
+import logging
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from onecanvas_ros.core.config import Config
-from onecanvas_ros.core.errors import NoFramesError
-from onecanvas_ros.core.records import Keyframe, KeyframeImages, Origin, TokenLayout
+from onecanvas_ros.core.errors import DownloadError, NoFramesError
+from onecanvas_ros.core.geometry import invert, transform
+from onecanvas_ros.core.records import Keyframe, LocatedObject, Origin, TokenLayout
+from onecanvas_ros.core.records.objects import Vector
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.canvas.placement import offsets_from
-from onecanvas_ros.memory.floor import find_floor
+from onecanvas_ros.memory.floor import Floor, find_floor
 from onecanvas_ros.memory.keyframes import camera_origin
-from onecanvas_ros.objects.association import Observation, merge
-from onecanvas_ros.objects.box_fit import measure
-from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift
+from onecanvas_ros.objects.box_fit import ObjectInstance
+from onecanvas_ros.objects.cache import recall
+from onecanvas_ros.objects.crops import crop_jpeg
 from onecanvas_ros.objects.label_parser import read_names
 from onecanvas_ros.objects.nav_goals import Stands, find_stands
-from onecanvas_ros.objects.records import Detection, Detector, LocatedObject, Vector
-from onecanvas_ros.objects.verification import verify
+from onecanvas_ros.objects.recognition import Recognizer
+from onecanvas_ros.objects.records import Detector, EmbeddingDetector
+from onecanvas_ros.objects.upright import upright
+from onecanvas_ros.objects.verification import Guess, Verdict
+from onecanvas_ros.objects.voting import Voter
 
-_KEPT_TEXTS = 16  # whose detections and objects stay cached
-_SAME_FLOOR_M = 0.02
-_T = TypeVar("_T")
+if TYPE_CHECKING:
+    from onecanvas_ros.objects.classifier import CropClassifier
+    from onecanvas_ros.objects.segmenter import Segmenter
 
-
-@dataclass
-class _Searched:
-    """One photo's detections, and those that have been lifted, by the floor's height then."""
-
-    detections: list[Detection]
-    floor_m: float | None = None
-    lifted: dict[Detection, Lifted | None] = field(default_factory=dict)
+_log = logging.getLogger(__name__)
+_T = TypeVar("_T", "CropClassifier", "Segmenter")
+Progress = Callable[[float], None]
 
 
 class _Found(NamedTuple):
     """What does not depend on where the robot is. It must not keep a keyframe alive."""
 
-    fields: dict[str, Any]
-    stands: Stands
+    located: LocatedObject
+    stands: Stands | None  # None if it is too doubtful to report
 
 
 class Locator:
     """Finds things in a memory. It needs no language model, and is not thread-safe.
 
-    Another thread may fill the memory meanwhile. The detector is `locate.model` unless one is
-    given, and is neither fetched nor loaded before it is needed.
+    Another thread may fill the memory meanwhile. The models are those of the `locate` settings
+    unless a detector is given, and are neither fetched nor loaded before they are needed.
     """
 
     def __init__(self, memory: Memory, detector: Detector | None = None) -> None:
         self.memory = memory
         self._detector = detector
-        self._searched: weakref.WeakKeyDictionary[
-            KeyframeImages, dict[tuple[str, ...], _Searched]
-        ] = weakref.WeakKeyDictionary()
         self._found: dict[tuple[str, ...], list[_Found]] = {}
         self._found_in: list[weakref.ref[Keyframe]] = []
+        self._checkers: list[str] = []
 
     @classmethod
     def from_config(cls, config: Config | None = None) -> "Locator":
@@ -73,6 +73,18 @@ class Locator:
             self._detector = open_detector(self.memory.config)
         return self._detector
 
+    @property
+    def label(self) -> str:
+        """The models in use."""
+        source = getattr(self._detector, "source", None)
+        return " + ".join([source.label if source else "own detector", *self._checkers])
+
+    def load(self) -> None:
+        """Fetch and load the models now, and not at the first request."""
+        getattr(self.detector, "load", lambda: None)()
+        if isinstance(self._finder, Recognizer):
+            self._finder.warm_up()
+
     def names(self, text: str) -> tuple[str, ...]:
         """The labels that a text asks for. It is refused here, without weights, if it is bad."""
         read_names(text, None)
@@ -84,7 +96,7 @@ class Locator:
         robot: Origin | None = None,
         *,
         keyframes: Sequence[Keyframe] | None = None,
-        on_progress: Callable[[float], None] = lambda share: None,
+        on_progress: Progress = lambda share: None,
     ) -> list[LocatedObject]:
         """The things named in `text`, in the order of their names and then nearest first.
 
@@ -94,98 +106,127 @@ class Locator:
             on_progress: gets the share of frames searched. It is called often, and raises to stop.
         """
         keyframes = self.memory.keyframes if keyframes is None else keyframes
-        keyframes = [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]
-        if not keyframes:
-            raise NoFramesError(
-                "No frame with a pose is remembered.", "Observe at least one before locating."
-            )
+        return self.search(text, robot, keyframes, on_progress)[0]
+
+    def search(
+        self, text: str, robot: Origin | None, keyframes: Sequence[Keyframe], on_progress: Progress
+    ) -> tuple[list[LocatedObject], list[LocatedObject]]:
+        """As `locate`, and also the candidates that were too doubtful, which have no goals."""
+        keyframes = _posed(keyframes)
         names, references = self.names(text), [weakref.ref(each) for each in keyframes]
         if references != self._found_in:
             self._found, self._found_in = {}, references
-        found = _recall(self._found, names, lambda: self._find(names, keyframes, on_progress))
+        found = recall(self._found, names, lambda: self._find(names, keyframes, on_progress))
         if not (robot and robot.mode == "pose"):
             robot = self.memory.place.origin or camera_origin(keyframes[-1])
-        located = [_seen_from(robot, each) for each in found]
-        return sorted(located, key=lambda each: (names.index(each.label), each.distance_m))
+        located = [_seen_from(robot, each) for each in found if each.stands]
+        located.sort(key=lambda each: (names.index(each.label), each.distance_m))
+        return located, [_seen_from(robot, each) for each in found if not each.stands]
 
-    def _find(
-        self,
-        names: tuple[str, ...],
-        keyframes: Sequence[Keyframe],
-        on_progress: Callable[[float], None],
-    ) -> list[_Found]:
-        floor, sightings, detections = find_floor(keyframes), [], []
-        floor_m = floor and floor.height_m
+    def guesses(self, keyframes: Sequence[Keyframe], on_progress: Progress) -> list[Guess]:
+        """What the detector makes of each frame when it is given no name."""
+        found, keyframes = [], _posed(keyframes)
         for index, keyframe in enumerate(keyframes):
             on_progress(index / len(keyframes))
-            searched = self._search(keyframe, names, floor_m)
-            detections.append(searched.detections)
-            sightings += [
-                Observation(lifted, keyframe, index)
-                for each in searched.detections
-                if each.label in names and (lifted := searched.lifted[each])
-            ]
-        things = []
-        for name in names:
-            on_progress(1.0)
-            own = [each for each in sightings if each.lifted.detection.label == name]
-            things += [measure(group, floor_m) for group in merge(own, keyframes)]
-        found = []
-        for ballot in verify(things, keyframes, detections, self.detector.min_score):
-            on_progress(1.0)
-            thing = ballot.thing
-            fields = {
-                "label": thing.label,
-                "confidence": ballot.confidence,
-                "position_m": _vector(thing.centre_m),
-                "size_m": _vector(thing.size_m),
-                "heading_rad": thing.heading_rad,
-                "last_seen_ns": thing.sightings[-1].keyframe.stamp_ns,
-                "sightings": len(thing.sightings),
-                "depth_estimated": thing.best.keyframe.estimated,
-                "mark_m": _vector(thing.mark_m()),
-            }
-            stands = find_stands(thing, keyframes, floor, self.memory.config.locate)
-            found.append(_Found(fields, stands))
+            found += self._finder.guesses(upright(keyframe))
         return found
 
-    def _search(
-        self, keyframe: Keyframe, names: tuple[str, ...], floor_m: float | None
-    ) -> _Searched:
-        asked = tuple(sorted(names)) if self.detector.vocabulary is None else ()
-        searched = _recall(
-            self._searched.setdefault(keyframe.photo, {}),
-            asked,
-            lambda: _Searched(distinct(self.detector.detect(keyframe, asked))),
+    @cached_property
+    def _finder(self) -> Recognizer | Voter:
+        if not isinstance(self.detector, EmbeddingDetector):
+            return Voter(self.detector)
+        from onecanvas_ros.objects.classifier import CropClassifier
+        from onecanvas_ros.objects.segmenter import Segmenter
+
+        settings = self.memory.config.locate
+        return Recognizer(
+            self.detector,
+            self._checker(CropClassifier, settings.classifier),
+            self._checker(Segmenter, settings.segmenter),
         )
-        earlier_m = searched.floor_m
-        if earlier_m != floor_m and (
-            earlier_m is None or floor_m is None or abs(earlier_m - floor_m) > _SAME_FLOOR_M
-        ):
-            searched.floor_m, searched.lifted = floor_m, {}
-        for each in searched.detections:
-            if each.label in names and each not in searched.lifted:
-                searched.lifted[each] = lift(keyframe, each, floor_m)
-        return searched
+
+    def _checker(self, make: Callable[[Config], _T], name: str) -> _T | None:
+        """A robot that has only the detector, and no network, goes on with that."""
+        if name == "none":
+            return None
+        try:
+            model = make(self.memory.config)
+            model.load()
+        except DownloadError as error:
+            _log.warning("Objects are found less reliably without %s. %s", name, error)
+            return None
+        self._checkers.append(model.source.label)
+        return model
+
+    def _find(
+        self, names: tuple[str, ...], keyframes: Sequence[Keyframe], on_progress: Progress
+    ) -> list[_Found]:
+        floor, views, found = find_floor(keyframes), [upright(each) for each in keyframes], []
+        floor_m = floor.height_m if floor else None
+        for verdict in self._finder.find(names, views, floor_m, on_progress):
+            on_progress(1.0)
+            found.append(self._described(verdict, keyframes, floor))
+        return found
+
+    def _described(
+        self, verdict: Verdict, keyframes: Sequence[Keyframe], floor: Floor | None
+    ) -> _Found:
+        instance, best, is_accepted = verdict.instance, verdict.instance.best, verdict.is_accepted
+        located = LocatedObject(
+            label=instance.label,
+            confidence=verdict.confidence,
+            position_m=_vector(instance.centre_m),
+            size_m=_vector(instance.size_m),
+            heading_rad=instance.heading_rad,
+            distance_m=math.nan,
+            bearing_rad=math.nan,
+            last_seen_ns=instance.sightings[-1].keyframe.stamp_ns,
+            sightings=len(instance.sightings),
+            depth_estimated=best.keyframe.estimated,
+            mark_m=_vector(instance.mark_m()),
+            goal=None,
+            no_goal_reason="",
+            is_whole=_is_whole(instance, keyframes),
+            crop=crop_jpeg(best.keyframe.photo, best.lifted.detection.box) if is_accepted else b"",
+            outline_m=tuple((x_m, y_m) for x_m, y_m in instance.outline_m().tolist()),
+            seen_from_m=_vector(best.keyframe.fixed_from_camera[:3, 3]),
+        )
+        if not is_accepted:
+            return _Found(located, None)
+        return _Found(located, find_stands(instance, keyframes, floor, self.memory.config.locate))
 
 
-def _recall(cache: dict[tuple[str, ...], _T], names: tuple[str, ...], make: Callable[[], _T]) -> _T:
-    """From a cache that keeps the most recently used."""
-    cache[names] = cache.pop(names) if names in cache else make()
-    if len(cache) > _KEPT_TEXTS:
-        del cache[next(iter(cache))]
-    return cache[names]
+def _posed(keyframes: Sequence[Keyframe]) -> list[Keyframe]:
+    if posed := [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]:
+        return posed
+    raise NoFramesError(
+        "No frame with a pose is remembered.", "Observe at least one before locating."
+    )
+
+
+def _is_whole(instance: ObjectInstance, keyframes: Sequence[Keyframe]) -> bool:
+    """Whether some camera had all of its points within the image."""
+    for each in instance.sightings:
+        keyframe = keyframes[each.index]  # not turned upright, which would move the image's edges
+        local_m = transform(invert(keyframe.fixed_from_camera), instance.points_m[:256])
+        shares = np.divide(
+            keyframe.photo.intrinsics.project(local_m),
+            np.array(keyframe.photo.source_hw)[::-1, None],
+        )
+        if not each.is_cut_off and (np.abs(shares - 0.5) < 0.485).all(axis=0).mean() > 0.98:
+            return True
+    return False
 
 
 def _seen_from(robot: Origin, found: _Found) -> LocatedObject:
-    position_m = np.array(found.fields["position_m"])
+    position_m = np.array(found.located.position_m)
     right_m, _, ahead_m = offsets_from(robot, position_m)
-    return LocatedObject(
-        **found.fields,
+    return replace(
+        found.located,
         distance_m=math.hypot(right_m, ahead_m),
         bearing_rad=math.atan2(-right_m, ahead_m),
-        goal=found.stands.goal(robot, position_m),
-        no_goal_reason=found.stands.reason,
+        goal=found.stands.goal(robot, position_m) if found.stands else None,
+        no_goal_reason=found.stands.reason if found.stands else "",
     )
 
 

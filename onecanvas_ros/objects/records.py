@@ -1,21 +1,24 @@
-"""What a detector gives, and what locating makes of it."""
+"""What a detector gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
-from onecanvas_ros.core.records import Keyframe, Origin
+import numpy as np
 
-Vector = tuple[float, float, float]
+from onecanvas_ros.core.records import Keyframe, KeyframeImages
+
+Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the image
 
 
 @dataclass(frozen=True)
 class Detection:
-    """`box` is left, top, right and bottom, as shares of the image's width and height."""
+    """An `Embedder` gives it an `embedding`, whose product with a name's is that name's logit."""
 
     label: str
     score: float
-    box: tuple[float, float, float, float]
+    box: Box
+    embedding: np.ndarray | None = field(default=None, compare=False, repr=False)
 
 
 class Detector(Protocol):
@@ -31,27 +34,18 @@ class Detector(Protocol):
         """With a vocabulary, `names` is empty and every label is wanted, for the vote."""
 
 
-@dataclass(frozen=True)
-class LocatedObject:
-    """One thing, in the fixed frame. The fields are those of LocatedObject.msg.
+class Embedder(Protocol):
+    """A model that puts images and names in one space, so that any name can be scored later."""
 
-    Attributes:
-        position_m, size_m, heading_rad: an upright box round what has been seen of it.
-        distance_m, bearing_rad: from the robot, along the floor; positive to the left.
-        mark_m: a point on it, for `Query.marks`.
-        goal: where the robot's base can stand and face it; None with `no_goal_reason`.
-    """
+    def embed(self, names: Sequence[str]) -> np.ndarray:
+        """(N, D), a row for each name."""
 
-    label: str
-    confidence: float
-    position_m: Vector
-    size_m: Vector
-    heading_rad: float
-    distance_m: float
-    bearing_rad: float
-    last_seen_ns: int
-    sightings: int
-    depth_estimated: bool
-    mark_m: Vector
-    goal: Origin | None
-    no_goal_reason: str
+
+@runtime_checkable
+class EmbeddingDetector(Detector, Embedder, Protocol):
+    """`usual_score` is the default `min_score`, which sets the scale of its scores."""
+
+    usual_score: float
+
+    def proposals(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
+        """Every box's (B, D) embedding, and the (B, 4) boxes."""

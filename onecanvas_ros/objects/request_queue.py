@@ -1,15 +1,16 @@
-"""Runs locate requests in turn on a thread of their own, so that questions need not wait."""
+"""Runs locate requests and measured queries on a thread of their own, beside the model's."""
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import BusyError, CanceledError, Code, OneCanvasError
-from onecanvas_ros.core.records import Keyframe, Origin
-from onecanvas_ros.objects.locator import Locator
-from onecanvas_ros.objects.records import LocatedObject
+
+_T = TypeVar("_T")
 
 
 class _OverdueError(OneCanvasError):
@@ -17,15 +18,13 @@ class _OverdueError(OneCanvasError):
 
 
 @dataclass(eq=False)
-class Search:
-    """One request. `result` is settled exactly once."""
+class Search(Generic[_T]):
+    """`work` takes a function to report its progress to. `result` is settled exactly once."""
 
-    locator: Locator
-    text: str
-    robot: Origin
-    keyframes: tuple[Keyframe, ...]
+    work: Callable[[Callable[[float], None]], _T]
+    frames: int
     timeout_s: float
-    result: Future[list[LocatedObject]] = field(default_factory=Future)
+    result: Future[_T] = field(default_factory=Future)
     arrived_s: float = field(default_factory=time.monotonic)
     share: float = 0.0  # of the frames that have been searched
 
@@ -45,7 +44,7 @@ class Searches:
         with self._lock:
             if len(self._open) >= limits.LOCATE_REQUESTS:
                 raise BusyError(
-                    f"{len(self._open)} locate requests are already under way.",
+                    f"{len(self._open)} searches are already under way.",
                     "Ask again after one is answered. One request may name several things.",
                 )
             self._open.append(search)
@@ -60,17 +59,20 @@ class Searches:
                 if time.monotonic() - search.arrived_s > search.timeout_s:
                     error = _OverdueError(
                         f"The timeout of {search.timeout_s:g} s passed with {search.share:.0%} of "
-                        f"{len(search.keyframes)} frames searched.",
+                        f"{search.frames} frames searched.",
                         "Ask again to go on from there, or raise the timeout or locate.timeout_s.",
                     )
                     self._settle(search, error)
+
+    def cancel(self, search: Search) -> None:
+        self._settle(search, CanceledError())
 
     def cancel_all(self, cause: str) -> None:
         with self._lock:
             for search in list(self._open):
                 self._settle(search, CanceledError(cause))
 
-    def _settle(self, search: Search, outcome: list[LocatedObject] | Exception) -> None:
+    def _settle(self, search: Search, outcome: Any) -> None:
         with self._lock:
             if search in self._open:
                 self._open.remove(search)
@@ -95,10 +97,7 @@ class Searches:
                 raise CanceledError
 
         try:
-            located = search.locator.locate(
-                search.text, search.robot, keyframes=search.keyframes, on_progress=check
-            )
-            self._settle(search, located)
+            self._settle(search, search.work(check))
         except OneCanvasError as error:
             # Without its traceback, which would keep the detector's tensors alive.
             self._settle(search, error.with_traceback(None))

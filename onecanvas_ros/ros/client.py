@@ -27,7 +27,7 @@ from onecanvas_ros.core.errors import (
 from onecanvas_ros.msg import LocatedObject, Query
 from onecanvas_ros.objects.label_parser import read_names
 from onecanvas_ros.objects.marks import pointing
-from onecanvas_ros.ros.rviz_messages import to_point
+from onecanvas_ros.ros.conversions import METHODS, to_point
 from onecanvas_ros.srv import Locate
 
 _SETTLE_S = 0.3  # the node's side of each match may complete a little later
@@ -121,6 +121,7 @@ class Client:
         question: str,
         marks: Sequence[Any] = (),
         *,
+        method: records.Method = "canvas",
         on_text: Callable[[str], None] | None = None,
         max_new_tokens: int = 0,
         timeout_s: float = 0.0,
@@ -132,8 +133,11 @@ class Client:
         """
         points = [_as_mark(each) for each in marks]
         # Text that ROS could not even send is refused here.
-        checked = records.Query(pointing(question, len(points)), max_new_tokens=max_new_tokens)
+        checked = records.Query(
+            pointing(question, len(points)), max_new_tokens=max_new_tokens, method=method
+        )
         query = Query(question=checked.question, marks=points, max_new_tokens=max_new_tokens)
+        query.method = METHODS.index(method)
         query.timeout = _duration(timeout_s)
         self.connect()
         tell = on_text or (lambda text: None)

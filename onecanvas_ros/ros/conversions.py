@@ -1,12 +1,16 @@
-"""Query and Answer messages to and from the package's own records."""
+"""Query, Answer and LocatedObject messages to and from the package's own records."""
 
+import array
 import dataclasses
 import math
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import Point, Vector3
 from rclpy.duration import Duration
+from rclpy.time import Time
 
 import onecanvas_ros.msg as msg
 from onecanvas_ros.core import limits
@@ -18,9 +22,16 @@ from onecanvas_ros.core.geometry import (
     pose_matrix,
     transform,
 )
-from onecanvas_ros.core.records import Answer, Origin, Query
+from onecanvas_ros.core.records import Answer, LocatedObject, Method, Origin, Query
 from onecanvas_ros.ingest.messages import frame_name, nanoseconds
 from onecanvas_ros.ingest.pipeline import Ingest
+
+METHODS: tuple[Method, ...] = (
+    "canvas",
+    "three_view",
+    "measured",
+    "auto",
+)  # as Query.msg numbers them
 
 
 def seconds(duration: Any, name: str) -> float:
@@ -46,6 +57,16 @@ def to_matrix(pose: Any, switch: str, used: bool, frame_id: str = "") -> np.ndar
     return pose_matrix(numbers) if used else None
 
 
+def to_point(xyz: Iterable[float]) -> Point:
+    x, y, z = map(float, xyz)
+    return Point(x=x, y=y, z=z)
+
+
+def to_vector(xyz: Iterable[float]) -> Vector3:
+    x, y, z = map(float, xyz)
+    return Vector3(x=x, y=y, z=z)
+
+
 def fill_pose(pose: Any, origin: Origin) -> None:
     at, turn = pose.position, pose.orientation
     at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = level_pose(origin.position_m, origin.yaw_rad)
@@ -53,9 +74,10 @@ def fill_pose(pose: Any, origin: Origin) -> None:
 
 def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query:
     """Resolve a Query message's origin and marks, as they are on its arrival."""
-    if message.method > msg.Query.METHOD_THREE_VIEW:
+    if message.method >= len(METHODS):
         raise InvalidQueryError(
-            f"Method {message.method} is unknown.", "Use 0 (canvas) or 1 (three views)."
+            f"Method {message.method} is unknown.",
+            "Use 0 (canvas), 1 (three views), 2 (measured) or 3 (auto).",
         )
     three_view = message.method == msg.Query.METHOD_THREE_VIEW
     if three_view and not ingest.config.views.model:
@@ -83,7 +105,7 @@ def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query
         max_new_tokens=message.max_new_tokens,
         max_frame_age_s=seconds(message.max_frame_age, "max_frame_age"),
         stamp_ns=stamp_ns,
-        method="three_view" if three_view else "canvas",
+        method=METHODS[message.method],
     )
     ingest.require_frames(now_s)
 
@@ -134,13 +156,38 @@ def fill_failure(message: Any, error: OneCanvasError) -> None:
 def fill_success(message: Any, answer: Answer) -> None:
     for name in (
         *("text", "value", "unit", "frames_used", "canvas_tokens", "generated_tokens"),
-        *("cache_hit", "truncated", "model"),
+        *("cache_hit", "truncated", "model", "confidence", "seen_share"),
     ):
         setattr(message, name, getattr(answer, name))
     for name, value_s in dataclasses.asdict(answer.timings).items():
         setattr(message, name, value_s)
     message.reasoning = f"{answer.views}\n{answer.reasoning}".strip()
+    message.method = METHODS.index(answer.method)
+    message.evidence = [to_message(each, message.header.frame_id) for each in answer.evidence]
     fill_pose(message.origin, answer.origin)
     message.newest_frame_age = Duration(seconds=answer.newest_frame_age_s).to_msg()
     message.oldest_frame_age = Duration(seconds=answer.oldest_frame_age_s).to_msg()
     message.depth_source = getattr(msg.Answer, f"DEPTH_{answer.depth_source.upper()}")
+
+
+def to_message(located: LocatedObject, frame: str) -> Any:
+    message = msg.LocatedObject(
+        label=located.label,
+        confidence=located.confidence,
+        position=to_point(located.position_m),
+        size=to_vector(located.size_m),
+        heading=located.heading_rad,
+        distance=located.distance_m,
+        bearing=located.bearing_rad,
+        last_seen=Time(nanoseconds=max(located.last_seen_ns, 0)).to_msg(),
+        sightings=located.sightings,
+        depth_estimated=located.depth_estimated,
+        no_goal_reason=located.no_goal_reason,
+        is_whole=located.is_whole,
+        crop=array.array("B", located.crop),
+    )
+    message.mark.header.frame_id, message.mark.point = frame, to_point(located.mark_m)
+    if located.goal:
+        message.has_goal, message.goal.header.frame_id = True, frame
+        fill_pose(message.goal.pose, located.goal)
+    return message

@@ -6,6 +6,10 @@ from typing import TypeVar
 from rclpy.node import Node
 from rclpy.task import Future
 
+from onecanvas_ros.core.errors import CanceledError
+from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.objects.request_queue import Search, Searches
+
 _T = TypeVar("_T")
 
 
@@ -21,3 +25,12 @@ async def result_of(work: concurrent.futures.Future[_T], node: Node) -> _T:
     work.add_done_callback(wake)
     await settled
     return work.result()
+
+
+async def searched(search: Search[_T], searches: Searches, ingest: Ingest, node: Node) -> _T:
+    clears = ingest.clears
+    searches.submit(search)
+    result = await result_of(search.result, node)
+    if ingest.clears != clears:  # as after a jump of the odometry
+        raise CanceledError("The memory was cleared meanwhile, so its places are void.")
+    return result

@@ -84,7 +84,7 @@ def run_node(settings: Mapping[str, Any], ros_arguments: list[str]) -> int:
                 _spin_once(executor)
         executor.shutdown()
         node.destroy_node()
-    busy = interrupted_load or node.locating.searches.busy
+    busy = interrupted_load or node.searches.busy
     if busy or any(each.name == THREAD_NAME for each in threading.enumerate()):
         # Python would wait for a download, which cannot be stopped and has nothing to save.
         sys.stderr.flush()

@@ -15,10 +15,12 @@ from std_srvs.srv import Trigger
 from onecanvas_ros.core.config.loader import NODE_NAME
 from onecanvas_ros.core.errors import NotActiveError, OneCanvasError
 from onecanvas_ros.inference.idle_prefill import IdleDetector
+from onecanvas_ros.inference.measured.measurer import Measurer
 from onecanvas_ros.inference.worker import Worker, as_user_error
 from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.depth_queue import BackgroundEstimation
 from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.objects.request_queue import Searches
 from onecanvas_ros.ros.diagnostics import Diagnostics
 from onecanvas_ros.ros.parameters import Parameters
 from onecanvas_ros.ros.rviz import Display
@@ -38,6 +40,7 @@ class _Loaded(NamedTuple):
     saver: Saver
     estimation: BackgroundEstimation
     rest: IdleDetector
+    measurer: Measurer
 
 
 class OneCanvasNode(LifecycleNode):
@@ -57,10 +60,20 @@ class OneCanvasNode(LifecycleNode):
         self._settings = Parameters(self, lambda: not (self._loaded or self.loading))
         self._diagnostics = Diagnostics(self)
         self._display = Display(self)
+        self.searches = Searches()
         self.queries = Queries(
-            self, self._active, self._diagnostics.count_query, self._display.show_answer
+            self,
+            self.searches,
+            self._active,
+            self._diagnostics.count_query,
+            self._display.show_answer,
         )
-        self.locating = Locating(self, lambda: self._active()[0], self._display.show_objects)
+        self.locating = Locating(
+            self,
+            self.searches,
+            lambda: (self._active()[0], self._active()[2].locator),
+            self._display.show_objects,
+        )
         Storage(self, self._configured)
         Viewing(self, lambda: self._active()[0])
         self.create_service(Trigger, "~/clear", self._on_clear)
@@ -98,6 +111,7 @@ class OneCanvasNode(LifecycleNode):
                 Saver(ingest),
                 estimation,
                 IdleDetector(ingest),
+                engine.measurer,
             )
         except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
             self.failure = as_user_error(error).with_traceback(None)
@@ -117,7 +131,7 @@ class OneCanvasNode(LifecycleNode):
             inputs, worker, *_ = self._loaded
             inputs.close()
             worker.notice_rest(None)
-            for work in (worker, self.locating.searches):
+            for work in (worker, self.searches):
                 work.cancel_all("The node was deactivated or is shutting down.")
         return _SUCCESS
 
@@ -126,7 +140,6 @@ class OneCanvasNode(LifecycleNode):
             self._loaded.worker.close()
             self._loaded.saver.close()
             self._loaded.estimation.close()
-            self.locating.release()
             self._display.release()
             self._loaded = None
             from onecanvas_ros.model.canvas_model import release_device_memory
@@ -154,11 +167,11 @@ class OneCanvasNode(LifecycleNode):
             f"Run 'ros2 lifecycle set {self.get_fully_qualified_name()} {step}'.",
         )
 
-    def _active(self) -> tuple[Inputs, Worker]:
+    def _active(self) -> tuple[Inputs, Worker, Measurer]:
         if error := self._not_active():
             raise error
         assert self._loaded
-        return self._loaded.inputs, self._loaded.worker
+        return self._loaded.inputs, self._loaded.worker, self._loaded.measurer
 
     def _configured(self) -> tuple[Ingest, Saver]:
         if not self._loaded:
@@ -172,9 +185,9 @@ class OneCanvasNode(LifecycleNode):
             self._loaded.saver.tick()
             save_failure = self._loaded.saver.failure
         if self._listening and self._loaded:
-            inputs, worker = self._active()
+            inputs, worker, _ = self._active()
             worker.sweep()
-            self.locating.searches.sweep()
+            self.searches.sweep()
             inputs.tick()
             worker.notice_memory()
             worker.notice_rest(self._loaded.rest.selection(inputs.now_ns(), time.monotonic()))

@@ -68,7 +68,7 @@ class Display:
 
     def show_answer(self, selection: Selection, answer: Answer) -> None:
         self._asked = _Asked(selection.keyframes, answer.origin, self._keyframes, time.monotonic())
-        self._answer = answer
+        self._answer, self._located = answer, answer.evidence or self._located
         self._outdated.update(self._publishers)
 
     def show_objects(self, located: Sequence[LocatedObject]) -> None:

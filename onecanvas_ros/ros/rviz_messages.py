@@ -8,7 +8,6 @@ from itertools import combinations, product
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, Vector3
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
@@ -19,7 +18,7 @@ from onecanvas_ros.memory.canvas.placement import Canvas
 from onecanvas_ros.memory.canvas.render import panorama, token_colours
 from onecanvas_ros.objects import LocatedObject
 from onecanvas_ros.objects.formatting import printable
-from onecanvas_ros.ros.conversions import fill_pose
+from onecanvas_ros.ros.conversions import fill_pose, to_point, to_vector
 
 _ORANGE, _GREY, _RED = (1.0, 0.6, 0.1), (0.5, 0.5, 0.55), (1.0, 0.25, 0.25)
 _BLUE, _GREEN, _WHITE = (0.3, 0.8, 1.0), (0.3, 0.95, 0.4), (1.0, 1.0, 1.0)
@@ -29,16 +28,6 @@ _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _BOX_EDGES = np.concatenate(
     [pair for pair in combinations(_CORNERS, 2) if (pair[0] != pair[1]).sum() == 1]
 )
-
-
-def to_point(xyz: Iterable[float]) -> Point:
-    x, y, z = map(float, xyz)
-    return Point(x=x, y=y, z=z)
-
-
-def to_vector(xyz: Iterable[float]) -> Vector3:
-    x, y, z = map(float, xyz)
-    return Vector3(x=x, y=y, z=z)
 
 
 def cloud(canvas: Canvas | None, header: Any) -> PointCloud2:

@@ -21,6 +21,7 @@ BESIDE = {
     "right": "What is on my right?",
 }
 PRESENCE = "Is there a {thing} in this room?"
+SEEN = "Is there a {thing}?"  # in any room; answering checks each named thing with this
 NAMES = [f"{colour} {kind}" for kind in KINDS for colour in COLOURS]
 _SHARES = {
     "direction": 4,
@@ -31,7 +32,8 @@ _SHARES = {
     "room_area": 1,
     "appearance_order": 6,
     "beside": 1,
-    "presence": 4,
+    "presence": 3,
+    "seen": 4,
 }
 
 
@@ -63,10 +65,12 @@ def lesson(
         pools[each.type].append(Exchange(each.question, each.answer, each.type))
     pools["beside"] = list(_beside(drive, at_s, pose))
     pools["presence"] = list(_presence(drive, at_s, pose, rng))
+    pools["seen"] = list(_seen(drive, at_s, rng))
     # Most kinds stand alone, so two of those will do, and the others count twice.
     single = [each for each in pools["count"] if each.answer == "1"]
     several = [each for each in pools["count"] if each.answer != "1"]
     pools["count"] = 2 * several + [single[at] for at in rng.permutation(len(single))[:2]]
+    pools["count"] += list(_none(drive, at_s, pose))[:2]
     exchanges = []
     for kind, share in _SHARES.items():
         wanted = int(count * share / sum(_SHARES.values()) + rng.random())
@@ -88,6 +92,26 @@ def _beside(drive: Drive, at_s: float, pose: np.ndarray) -> Iterator[Exchange]:
     for thing in sorted(here, key=lambda each: -each.distance_m(pose)):
         nearest[questions.side_of(thing, pose)] = thing.name
     return (Exchange(text, nearest[side], "beside") for side, text in BESIDE.items())
+
+
+def _none(drive: Drive, at_s: float, pose: np.ndarray) -> Iterator[Exchange]:
+    """Counts of the kinds that this room lacks, from one that varies with the time."""
+    world = drive.world_at(at_s)
+    here = {each.kind for each in world.things if each.room == world.room_at(pose)}
+    for kind in np.roll(list(KINDS), round(2 * at_s)).tolist():
+        if kind not in here:
+            text = questions.PHRASINGS["count"].format(things=questions.plural(kind))
+            yield Exchange(text, "0", "count")
+
+
+def _seen(drive: Drive, at_s: float, rng: np.random.Generator) -> Iterator[Exchange]:
+    """About things seen in any room, and as many that have not even been glimpsed."""
+    things = drive.world_at(at_s).things
+    glimpsed = {each.name for each, s in zip(things, drive.glimpsed_s, strict=True) if s <= at_s}
+    seen = [each.name for each, s in zip(things, drive.seen_s, strict=True) if s < at_s - 1]
+    unseen = [each for each in rng.choice(NAMES, len(seen)).tolist() if each not in glimpsed]
+    for name in [*seen, *unseen]:
+        yield Exchange(SEEN.format(thing=name), "yes" if name in seen else "no", "seen")
 
 
 def _presence(

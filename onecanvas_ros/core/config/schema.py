@@ -23,6 +23,7 @@ from onecanvas_ros.core.config.sections import (
     ViewsConfig,
 )
 from onecanvas_ros.core.errors import ConfigError
+from onecanvas_ros.core.records import Method
 
 
 class Config(Section):
@@ -77,6 +78,10 @@ class Config(Section):
         """The dotted keys that were given, with their checked values."""
         given = flatten(self.model_dump(mode="json", exclude_unset=True))
         return {key: value for key, value in given if value != {}}
+
+    def method(self, asked: Method) -> Method:
+        """Without a model, what would go to it is measured."""
+        return "measured" if self.model.is_none and asked != "three_view" else asked
 
     def named_cameras(self) -> dict[str, CameraConfig]:
         return {

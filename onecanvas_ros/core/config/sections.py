@@ -35,7 +35,8 @@ class ModelConfig(Section):
     name: str = Field(
         default=RELEASED_MODEL,
         min_length=1,
-        description="A folder, or a Hugging Face name with an optional @revision.",
+        description="A folder, or a Hugging Face name with an optional @revision. none loads no "
+        "model, and measures.",
     )
     adapters: tuple[str, ...] = Field(
         default=(),
@@ -62,6 +63,10 @@ class ModelConfig(Section):
         default="320x240",
         description="Pixel budget of a frame; the aspect is kept. Training used 320x240.",
     )
+
+    @property
+    def is_none(self) -> bool:
+        return self.name.lower() == "none"
 
     @property
     def pixel_budget(self) -> float:
@@ -282,6 +287,22 @@ class QueryConfig(Section):
         le=100,
         description="Height of the robot origin over the base frame; 0 takes the camera's.",
     )
+    check_presence: bool = Field(
+        default=True,
+        description="Also ask the model whether each thing that a question names is there, and "
+        "answer 'not seen' to a firm no. Benchmarks turn it off.",
+    )
+    min_confidence: float = Field(
+        default=0.7,
+        ge=0,
+        le=1,
+        description="The auto method asks the model where a measured answer has less than this.",
+    )
+    parser: str = Field(
+        default="sentence-transformers/all-MiniLM-L6-v2",
+        min_length=1,
+        description="This model, which reads what a question asks, or a folder with a copy of it.",
+    )
     mark_radius_m: float = Field(
         default=0.5, gt=0, description="How far a marked point may lie from the nearest token."
     )
@@ -318,10 +339,23 @@ class ViewsConfig(Section):
 
 class LocateConfig(Section):
     model: str = Field(
-        default="google/owlv2-base-patch16-ensemble",
+        default="auto",
         min_length=1,
         description="A transformers object detector: a folder, or a Hugging Face name with an "
-        "optional @revision. It is fetched at the first request.",
+        "optional @revision. auto takes OWLv2 on a GPU, and OWL-ViT on a CPU. It is fetched at "
+        "the first request.",
+    )
+    classifier: str = Field(
+        default="google/siglip-base-patch16-224",
+        min_length=1,
+        description="A SigLIP model, named likewise, which checks what an OWL detector finds; or "
+        "none.",
+    )
+    segmenter: str = Field(
+        default="facebook/sam2.1-hiera-tiny",
+        min_length=1,
+        description="A SAM 2 model, named likewise, which outlines what an OWL detector finds; or "
+        "none, to outline it by depth alone.",
     )
     min_score: float = Field(
         default=0.0,
@@ -337,7 +371,9 @@ class LocateConfig(Section):
         "enlarged to this. More finds smaller things, more slowly.",
     )
     timeout_s: float = Field(
-        default=600.0, gt=0, description="The node's deadline for a locate, queueing included."
+        default=600.0,
+        gt=0,
+        description="The node's deadline for a locate or a measured answer, queueing included.",
     )
     robot_radius_m: float = Field(
         default=0.3, gt=0, le=2, description="Of a circle round the base that holds the robot."

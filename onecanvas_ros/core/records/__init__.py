@@ -11,11 +11,13 @@ from onecanvas_ros.core.records.frames import (
     checked_rgb,
     depth_source,
 )
+from onecanvas_ros.core.records.objects import LocatedObject
+from onecanvas_ros.core.records.origin import Origin
 from onecanvas_ros.core.records.queries import (
     MARK,
+    NOT_SEEN,
     Answer,
     Method,
-    Origin,
     PixelMark,
     Query,
     Request,
@@ -27,11 +29,13 @@ from onecanvas_ros.core.records.queries import (
 
 __all__ = [
     "MARK",
+    "NOT_SEEN",
     "Answer",
     "BaseHeight",
     "Frame",
     "Keyframe",
     "KeyframeImages",
+    "LocatedObject",
     "Method",
     "Origin",
     "PixelMark",

@@ -1,52 +1,18 @@
 """Questions, and their answers."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import InvalidQueryError
 from onecanvas_ros.core.records.frames import Keyframe
+from onecanvas_ros.core.records.objects import LocatedObject
+from onecanvas_ros.core.records.origin import Origin, checked_position
 
 MARK = "<|object_ref_start|>"
-Method = Literal["canvas", "three_view"]
-
-
-def _checked_position(position_m: Sequence[float], what: str) -> tuple[float, float, float]:
-    if len(position_m) != 3 or not all(abs(value) < limits.POSITION_M for value in position_m):
-        raise InvalidQueryError(
-            f"{what} is at {tuple(map(float, position_m))}.",
-            f"Give three finite coordinates in metres, each under {limits.POSITION_M:g}.",
-        )
-    return float(position_m[0]), float(position_m[1]), float(position_m[2])
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where the canvas is centred and which way it faces. Make one with a class method."""
-
-    mode: Literal["pose", "camera", "centroid"]
-    position_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    yaw_rad: float = 0.0
-    camera_name: str = ""
-
-    @classmethod
-    def at(cls, position_m: Sequence[float], yaw_rad: float) -> "Origin":
-        """A place in the fixed frame, with its heading counter-clockwise from +x (REP 103)."""
-        if not math.isfinite(yaw_rad):
-            raise InvalidQueryError(f"The origin's heading is {yaw_rad}.", "Give finite radians.")
-        return cls("pose", _checked_position(position_m, "The origin"), float(yaw_rad))
-
-    @classmethod
-    def camera(cls, name: str = "") -> "Origin":
-        """The newest keyframe of the named camera, or of any, facing along its optical axis."""
-        return cls("camera", camera_name=name)
-
-    @classmethod
-    def centroid(cls) -> "Origin":
-        """The mean camera position, facing +y as in the model's benchmarks."""
-        return cls("centroid")
+NOT_SEEN = "not seen"
+Method = Literal["canvas", "measured", "auto", "three_view"]
 
 
 @dataclass(frozen=True)
@@ -66,7 +32,9 @@ class Query:
         marks: one pixel or fixed-frame point for each `MARK` in the question. Without marks,
             `MARK` is plain text like every other special token.
         stamp_ns: when it is asked, on the frames' clock; by default, at the newest frame.
-        method: "three_view" looks at a camera's newest picture: that of a camera origin, or of any.
+        method: "canvas" asks the model, or measures if there is none. "auto" measures where the
+            evidence is strong, and else asks the model. "three_view" looks at a camera's newest
+            picture: that of a camera origin, or of any.
     """
 
     question: str
@@ -84,9 +52,10 @@ class Query:
         if not isinstance(self.origin, Origin):
             kind = type(self.origin).__name__
             raise InvalidQueryError(f"The origin is a {kind}.", "Make one with Origin.at.")
-        if self.method not in ("canvas", "three_view"):
+        if self.method not in get_args(Method):
             raise InvalidQueryError(
-                f"There is no method {self.method!r}.", "Use canvas or three_view."
+                f"There is no method {self.method!r}.",
+                f"Use one of: {', '.join(get_args(Method))}.",
             )
         if self.method == "three_view" and len(self.marks):
             raise InvalidQueryError("A three-view query has marks.", "Leave them out.")
@@ -117,7 +86,7 @@ class Query:
             )
         for mark in self.marks:
             if not isinstance(mark, PixelMark):
-                _checked_position(mark, "A mark")
+                checked_position(mark, "A mark")
 
 
 def numbered(make: Callable[[Any], Query], questions: Iterable[Any]) -> list[Query]:
@@ -135,18 +104,25 @@ def numbered(make: Callable[[Any], Query], questions: Iterable[Any]) -> list[Que
 
 @dataclass(frozen=True)
 class Selection:
-    """What memory gives one query: keyframes in capture order, and the origin as a pose."""
+    """What memory gives one query: keyframes in capture order, and the origin as a pose.
+
+    Attributes:
+        remembered: all of the memory's keyframes, if the query may be measured.
+        stamp_ns: when the query is asked.
+    """
 
     keyframes: tuple[Keyframe, ...]
     origin: Origin
     newest_frame_age_s: float
     oldest_frame_age_s: float
+    remembered: tuple[Keyframe, ...] = ()
+    stamp_ns: int = 0
 
 
 @dataclass(frozen=True)
 class Timings:
     queue_s: float
-    canvas_s: float  # includes encoding any keyframe that was still waiting
+    canvas_s: float  # includes encoding any keyframe that was still waiting; or all of measuring
     prefill_s: float
     decode_s: float
 
@@ -172,6 +148,10 @@ class Answer:
     model: str
     views: str = ""  # this and the next are of a three-view query
     reasoning: str = ""
+    method: Method = "canvas"  # the one that answered
+    confidence: float = 0.0
+    seen_share: float = 0.0
+    evidence: tuple[LocatedObject, ...] = ()
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ latitude is positive downward, and longitude wraps directly behind the origin.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError, OutOfMem
 from onecanvas_ros.core.geometry import FARTHEST_M, NEAREST_M
 from onecanvas_ros.core.records import Keyframe, Origin, PixelMark, TokenLayout
 from onecanvas_ros.memory.canvas.token_budget import thinned
+from onecanvas_ros.memory.seen import seen_by_bearing
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,10 @@ class Canvas(Placement):
     def whole(self) -> "Canvas":
         """With the tokens that a budget left out, which can still be marked."""
         return self.thinned_from or self
+
+    @cached_property
+    def seen_share(self) -> float:
+        return float(seen_by_bearing(self.keyframes, self.origin).mean())
 
 
 def offsets_from(origin: Origin, points_m: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rclpy.action import ActionServer, CancelResponse
@@ -12,11 +14,13 @@ from rclpy.qos import QoSProfile
 
 from onecanvas_ros.action import Ask
 from onecanvas_ros.core import limits, records
-from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.errors import CanceledError, Code
+from onecanvas_ros.inference.measured.measurer import Measurer
 from onecanvas_ros.inference.worker import Job, Stage, Worker, as_user_error
 from onecanvas_ros.msg import Answer
+from onecanvas_ros.objects.request_queue import Search, Searches
 from onecanvas_ros.ros import conversions
-from onecanvas_ros.ros.futures import result_of
+from onecanvas_ros.ros.futures import result_of, searched
 from onecanvas_ros.ros.services.rate_limit import Pacer
 from onecanvas_ros.ros.subscriptions import Inputs
 from onecanvas_ros.srv import SpatialQuery
@@ -49,17 +53,19 @@ class Queries:
     def __init__(
         self,
         node: Node,
-        active: Callable[[], tuple[Inputs, Worker]],
+        searches: Searches,
+        active: Callable[[], tuple[Inputs, Worker, Measurer]],
         on_answered: Callable[[Code, float], None],
         on_success: Callable[[records.Selection, records.Answer], None],
     ) -> None:
         self.under_way = 0
         self._node = node
+        self._searches = searches
         self._active = active
         self._on_answered = on_answered
         self._on_success = on_success
         self._pacer = Pacer(node)
-        self._goals: dict[bytes, Job] = {}
+        self._cancels: dict[bytes, Callable[[], None]] = {}
         # In the default group, a query that is awaited would keep every other callback out.
         group = ReentrantCallbackGroup()
         self._answers = node.create_publisher(Answer, "~/answers", DEEP)
@@ -85,7 +91,7 @@ class Queries:
 
     async def _on_goal(self, goal: Any) -> Any:
         answer = await self._answer(goal.request.query, goal)
-        self._goals.pop(bytes(goal.goal_id.uuid), None)
+        self._cancels.pop(bytes(goal.goal_id.uuid), None)
         if answer.error_code == Code.NONE:
             goal.succeed()
         elif goal.is_cancel_requested:
@@ -95,8 +101,8 @@ class Queries:
         return Ask.Result(answer=answer)
 
     def _on_cancel(self, goal: Any) -> CancelResponse:
-        if job := self._goals.get(bytes(goal.goal_id.uuid)):
-            job.cancel()
+        if cancel := self._cancels.get(bytes(goal.goal_id.uuid)):
+            cancel()
         return CancelResponse.ACCEPT
 
     async def _answer(self, query: Any, goal: Any) -> Any:
@@ -105,9 +111,9 @@ class Queries:
         answer.header.stamp = self._node.get_clock().now().to_msg()
         self.under_way += 1
         try:
-            job = self._submit(query, answer, goal)
-            conversions.fill_success(answer, await result_of(job.result, self._node))
-            self._on_success(job.selection, job.result.result())
+            selection, result = await self._respond(query, answer, goal)
+            conversions.fill_success(answer, result)
+            self._on_success(selection, result)
         except Exception as error:  # noqa: BLE001 - whatever happened, the client gets an answer
             conversions.fill_failure(answer, as_user_error(error))
         await self._pacer.turn()
@@ -116,8 +122,10 @@ class Queries:
         self._on_answered(Code(answer.error_code), time.monotonic() - arrived_s)
         return answer
 
-    def _submit(self, message: Any, answer: Any, goal: Any) -> Job:
-        inputs, worker = self._active()
+    async def _respond(
+        self, message: Any, answer: Any, goal: Any
+    ) -> tuple[records.Selection, records.Answer]:
+        inputs, worker, measurer = self._active()
         ingest, now_s = inputs.ingest, time.monotonic()
         answer.header.frame_id = ingest.poses.fixed
 
@@ -125,13 +133,30 @@ class Queries:
             if goal:
                 goal.publish_feedback(Ask.Feedback(stage=int(stage), text_so_far=text))
 
-        timeout_s = conversions.seconds(message.timeout, "timeout") or ingest.config.query.timeout_s
+        def on_cancel(cancel: Callable[[], None]) -> None:
+            if goal:
+                self._cancels[bytes(goal.goal_id.uuid)] = cancel
+                if goal.is_cancel_requested:
+                    raise CanceledError
+
+        config, timeout_s = ingest.config, conversions.seconds(message.timeout, "timeout")
         # Origin and frames are fixed on arrival: "my left" must not drift while the query waits.
         query = conversions.to_query(message, ingest, inputs.now_ns(), now_s)
-        job = Job(query, ingest.select(query, now_s), timeout_s, report)
-        if goal:
-            self._goals[bytes(goal.goal_id.uuid)] = job
-            if goal.is_cancel_requested:
-                job.cancel()
+        selection = ingest.select(query, now_s)
+        if selection.remembered:
+            work = partial(measurer.answer, query, selection)
+            search = Search(work, len(selection.remembered), timeout_s or config.locate.timeout_s)
+            on_cancel(partial(self._searches.cancel, search))
+            report(Stage.MEASURE, "")
+            if measured := await searched(search, self._searches, ingest, self._node):
+                queue_s = time.monotonic() - now_s - measured.timings.canvas_s
+                return selection, replace(
+                    measured, timings=replace(measured.timings, queue_s=queue_s)
+                )
+            query, worker = replace(query, method="canvas"), self._active()[1]
+        job = Job(query, selection, timeout_s or config.query.timeout_s, report)
+        if timeout_s:  # the caller's own covers measuring too
+            job.arrived_s = now_s
+        on_cancel(job.cancel)
         worker.submit(job)
-        return job
+        return selection, await result_of(job.result, self._node)

@@ -4,9 +4,11 @@ import sys
 from typing import Any
 
 from onecanvas_ros.core.errors import InvalidQueryError, OneCanvasError
-from onecanvas_ros.objects.formatting import coordinates, describe, printable
+from onecanvas_ros.core.records import Method
+from onecanvas_ros.objects.formatting import coordinates, describe, printable, trust
 from onecanvas_ros.objects.marks import POINTERS, SLOTS
 from onecanvas_ros.ros.client import Client
+from onecanvas_ros.ros.conversions import METHODS
 
 HELP = """\
 Type a question. Each is answered on its own, from where the robot stands.
@@ -17,7 +19,8 @@ Type a question. Each is answered on its own, from where the robot stands.
 
 
 class Chat:
-    def __init__(self, client: Client, max_new_tokens: int = 0) -> None:
+    def __init__(self, client: Client, max_new_tokens: int = 0, method: Method = "canvas") -> None:
+        self._method = method
         self._client = client
         self._max_new_tokens = max_new_tokens
         self._located: list[Any] = []
@@ -74,7 +77,11 @@ class Chat:
         self._shown = ""
         try:
             answer = self._client.ask(
-                question, marks, on_text=self._show, max_new_tokens=self._max_new_tokens
+                question,
+                marks,
+                method=self._method,
+                on_text=self._show,
+                max_new_tokens=self._max_new_tokens,
             )
         except BaseException:
             print(end="\n" if self._shown else "", flush=True)
@@ -82,6 +89,8 @@ class Chat:
         if self._shown != printable(answer.text):  # a later token respelt earlier ones
             print(f"\n{printable(answer.text)}", end="")
         print(" [cut at the token limit]" if answer.truncated else "", flush=True)
+        note = trust(METHODS[answer.method], answer.confidence, answer.seen_share)
+        print(f"({note})", file=sys.stderr, flush=True)
 
     def _pointed(self, line: str) -> tuple[str, list[Any]]:
         """The question with an @ for each mark. Clicks serve only the next question."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from onecanvas_ros.core.config import Config
-from onecanvas_ros.core.errors import OneCanvasError
+from onecanvas_ros.core.errors import Code, OneCanvasError
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.ingest.doctor import trial_ingest
 from onecanvas_ros.ingest.messages import Packet
@@ -27,7 +27,12 @@ def run_demo(
         recording, ingest = replay.recording, replay.ingest
         types = {each: recording.types[each] for each in ingest.topics() if each in recording.types}
         # The node is told the topics, which a recording can reveal and their names may not.
-        settings = {"query.timeout_s": 3600, **config.settings(), "autostart": True}
+        settings = {
+            "query.timeout_s": 3600,
+            "locate.timeout_s": 3600,
+            **config.settings(),
+            "autostart": True,
+        }
         settings["frames.tf_topic"] = ingest.tf_topic
         # A recording with depth should not wait for the download of a depth model.
         has_depth = all(feed.plan.depth for feed in ingest.cameras.values())
@@ -63,7 +68,7 @@ def run_demo(
                     )  # for ingest to catch up
                     played_s = at_s
                 answer = rig.ask(_query(question), limit_s=math.inf)
-                if answer.error_code:
+                if answer.error_code not in (Code.NONE, Code.INVALID_QUERY, Code.NOT_MEASURABLE):
                     raise OneCanvasError(f"{question.text!r} got no answer.", answer.error_msg)
                 yield answer
 

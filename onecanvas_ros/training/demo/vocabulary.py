@@ -12,10 +12,10 @@ from onecanvas_ros.datasets.curriculum import FAMILIES, draw_sample, procedural_
 from onecanvas_ros.model.random_init import SPECIAL_TOKENS
 from onecanvas_ros.sim.questions import PHRASINGS, SIDES, plural
 from onecanvas_ros.sim.world import COLOURS, KINDS
-from onecanvas_ros.training.sim_questions import BESIDE, NAMES, PRESENCE
+from onecanvas_ros.training.sim_questions import BESIDE, NAMES, PRESENCE, SEEN
 
 PHRASEBOOK: dict[str, Any] = {
-    "phrasings": [*PHRASINGS.values(), *BESIDE.values(), PRESENCE],
+    "phrasings": [*PHRASINGS.values(), *BESIDE.values(), PRESENCE, SEEN],
     "slots": {"thing": NAMES, "other": NAMES, "things": [plural(each) for each in KINDS]},
 }
 _NUMBERS = [*map(str, range(300)), *(f"{each / 10:.1f}" for each in range(1000))]

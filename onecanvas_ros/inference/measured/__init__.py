@@ -1,0 +1,1 @@
+"""Answers measured from located objects, with no language model."""

@@ -1,0 +1,230 @@
+"""Finds the objects that a question's words refer to."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from onecanvas_ros.core.errors import NotMeasurableError
+from onecanvas_ros.core.records import LocatedObject, Origin, Selection
+from onecanvas_ros.inference.measured import geometry
+from onecanvas_ros.inference.measured.geometry import bottom_m, chance_above, error_m, gap_m, top_m
+from onecanvas_ros.inference.questions.records import Reference
+from onecanvas_ros.memory.floor import Floor, find_floor
+from onecanvas_ros.memory.seen import SECTORS, seen_by_bearing
+from onecanvas_ros.objects import Locator
+from onecanvas_ros.objects.rooms import Room
+from onecanvas_ros.objects.vocabulary import meaning_of
+
+_AS_SURE = 0.15  # objects within this of the likeliest may equally be the one that is meant
+_NEAR_M, _NEAR_ROBOT_M = 1.0, 2.0
+_SURE_OF_ANY = 0.7  # the confidence that an object needs to be named unasked
+_TRIED_NAMES = 12
+
+
+class Match(NamedTuple):
+    """`chance` is that of the object being real and fitting every qualifier."""
+
+    found: LocatedObject
+    chance: float
+
+
+class NotSeenError(Exception):
+    """Something that the question speaks of is not in the memory, with this confidence."""
+
+    def __init__(self, confidence: float) -> None:
+        self.confidence = confidence
+
+
+class Scene:
+    """The remembered surroundings, for one question. `viewer` is where it is asked from."""
+
+    def __init__(
+        self,
+        locator: Locator,
+        selection: Selection,
+        marks_m: Sequence[Sequence[float]],
+        on_progress: Callable[[float], None],
+    ) -> None:
+        self.viewer = selection.origin
+        self.now_ns = selection.stamp_ns
+        self.anchors: list[LocatedObject] = []
+        self.anchors_chance = 1.0  # that they are the ones meant
+        self._locator, self._selection = locator, selection
+        self._marks_m, self._on_progress = marks_m, on_progress
+
+    @cached_property
+    def floor(self) -> Floor | None:
+        return find_floor(self._selection.remembered)
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        return seen_by_bearing(self._selection.remembered, self._selection.origin)
+
+    @property
+    def robot(self) -> LocatedObject:
+        return geometry.point(self.viewer.position_m)
+
+    def imagine(self, standing_at: Reference | None, facing: Reference | None) -> None:
+        """Ask from another pose than the origin's."""
+        at_m = self.anchor(standing_at).position_m if standing_at else self.viewer.position_m
+        self.viewer = Origin.at(at_m, self.viewer.yaw_rad)
+        if facing:
+            self.viewer = Origin.at(
+                at_m, geometry.heading_rad(at_m, self.anchor(facing).position_m)
+            )
+
+    def seen_share(self, reference: Reference) -> float:
+        """Of where the thing could be: one side of the robot, or all round it."""
+        if not reference.side or reference.anchor or self.viewer != self._selection.origin:
+            return float(self.seen.mean())
+        bearings_rad = np.arange(SECTORS) * math.tau / SECTORS
+        own = [geometry.off_side_rad(each, reference.side) < math.pi / 4 for each in bearings_rad]
+        return float(self.seen[own].mean())
+
+    def matches(self, reference: Reference) -> tuple[list[Match], float]:
+        """The objects that fit, and the chance that there is no other."""
+        doubtful: list[LocatedObject] = []
+        if reference.mark is not None:
+            found = [geometry.point(self._marks_m[reference.mark], "mark")]
+        elif reference.name:
+            found, doubtful = self._search(reference.name)
+        else:
+            return self._nearest_of_any_kind(reference)
+        fit = self._qualifiers(reference)
+        fits = [Match(each, each.confidence * fit(each)) for each in found]
+        matches = [each for each in fits if each.chance >= each.found.confidence / 2]
+        others = [each.chance for each in fits if each not in matches]
+        others += [each.confidence * fit(each) for each in doubtful]
+        complete = (1 - max(others, default=0)) * self._coverage(reference)
+        if reference.pick and matches:
+            centre = self.anchor(reference.anchor) if reference.anchor else self.robot
+            pick = min if reference.pick == "nearest" else max
+            return [pick(matches, key=lambda each: gap_m(each.found, centre))], 1.0
+        return matches, complete
+
+    def likeliest(self, reference: Reference) -> list[Match]:
+        """The objects that "the ..." may mean: at least one."""
+        matches, complete = self.matches(reference)
+        if not matches:
+            raise NotSeenError(complete)
+        best = max(each.chance for each in matches)
+        return [each for each in matches if each.chance > best - _AS_SURE]
+
+    def one(self, reference: Reference, near: LocatedObject | None = None) -> Match:
+        """Of several that may be meant, the nearest, with less confidence."""
+        centre = near or self.robot
+        matches = self.likeliest(reference)
+        matches = [
+            each for each in matches if each.found.position_m != centre.position_m
+        ] or matches
+        first, *others = sorted(matches, key=lambda each: gap_m(each.found, centre))
+        return Match(first.found, first.chance * (0.6 if others else 1))
+
+    def anchor(self, reference: Reference, near: LocatedObject | None = None) -> LocatedObject:
+        """An object that the answer rests on, though it is not asked about."""
+        return self._rest_on(self.one(reference, near))
+
+    def _rest_on(self, match: Match) -> LocatedObject:
+        if match.found not in self.anchors:
+            self.anchors.append(match.found)
+            self.anchors_chance *= match.chance
+        return match.found
+
+    def _coverage(self, reference: Reference) -> float:
+        """The chance that a thing which is there has been seen."""
+        return 0.97 * self.seen_share(reference) ** 0.4
+
+    def _search(self, name: str) -> tuple[list[LocatedObject], list[LocatedObject]]:
+        if meaning_of(name).category.is_scenery:
+            raise NotMeasurableError(f"{name!r} is not an object that can be located.")
+        selection = self._selection
+        return self._locator.search(name, selection.origin, selection.remembered, self._on_progress)
+
+    def _nearest_of_any_kind(self, reference: Reference) -> tuple[list[Match], float]:
+        """Checks the detector's first guesses in order of distance, until one holds."""
+        centre = self.anchor(reference.anchor) if reference.anchor else self.robot
+        sign = -1 if reference.pick == "farthest" else 1
+        fit, best = self._qualifiers(reference), None
+
+        def rank(found: LocatedObject) -> float:
+            return sign * gap_m(found, centre)
+
+        guesses = self._locator.guesses(self._selection.remembered, self._on_progress)
+        rough = [
+            replace(geometry.point(at_m, name), size_m=(size_m, size_m, size_m / 2))
+            for name, at_m, size_m in guesses
+        ]
+        ranks: dict[str, float] = {}
+        for each in sorted((each for each in rough if fit(each) > 0.2), key=rank):
+            ranks.setdefault(each.label, rank(each) - max(each.size_m) / 2)
+        for name in sorted(ranks, key=ranks.__getitem__)[:_TRIED_NAMES]:
+            if best and ranks[name] > rank(best.found):
+                break
+            for each in self._search(name)[0]:
+                match = Match(each, each.confidence * fit(each))
+                holds = each.confidence > _SURE_OF_ANY and match.chance >= each.confidence / 2
+                if holds and (not best or rank(each) < rank(best.found)):
+                    best = match
+        # The vocabulary does not know every kind of thing.
+        return [best] if best else [], 0.7 * self._coverage(reference)
+
+    def _qualifiers(self, reference: Reference) -> Callable[[LocatedObject], float]:
+        """Gives the chance that an object fits them all."""
+        anchors: list[LocatedObject | None] = [None]
+        if reference.anchor:  # "by the chair" may be by any of the chairs
+            matches = self.likeliest(reference.anchor)
+            anchors = [each.found for each in matches]
+            self._rest_on(matches[0] if len(matches) == 1 else Match(matches[0].found, 0.9))
+        return lambda found: max(
+            math.prod(self._chances(reference, found, each)) for each in anchors
+        )
+
+    def _chances(
+        self, reference: Reference, found: LocatedObject, anchor: LocatedObject | None
+    ) -> Iterator[float]:
+        centre = anchor or self.robot
+        apart_m, sigma_m = gap_m(found, centre), error_m(found, centre)
+        if anchor and _is_same(found, anchor):
+            yield 0
+        if reference.in_room:
+            yield float(self._room.holds(found))
+        if reference.side:
+            off_rad = geometry.off_side_rad(
+                geometry.bearing_rad(found, self.viewer, anchor), reference.side
+            )
+            yield chance_above(math.pi / 4 - off_rad, 2 * geometry.bearing_error_rad(found, centre))
+        if reference.within_m is not None:
+            yield chance_above(reference.within_m - apart_m, sigma_m)
+        if reference.relation == "near":
+            yield chance_above((_NEAR_M if anchor else _NEAR_ROBOT_M) - apart_m, 0.3)
+        elif reference.relation:
+            upper, lower = (centre, found) if reference.relation == "under" else (found, centre)
+            middle_m = min(
+                gap_m(geometry.point(one.position_m), other)
+                for one, other in ((upper, lower), (lower, upper))
+            )
+            yield chance_above(
+                (0.4 if reference.relation == "above" else 0.1) - middle_m, sigma_m / 2
+            )
+            if reference.relation == "on":  # a seat or a shelf is lower than the top
+                yield chance_above(bottom_m(upper) - bottom_m(lower) - 0.15, 0.05)
+                yield chance_above(top_m(lower) + 0.15 - bottom_m(upper), 0.05)
+            else:
+                yield chance_above(top_m(upper) - top_m(lower) - 0.03, 0.03)
+
+    @cached_property
+    def _room(self) -> Room:
+        # Without a floor, the origin is taken to be at a usual height for a camera.
+        floor_m = self.floor.height_m if self.floor else self._selection.origin.position_m[2] - 1.2
+        return Room(self._selection.remembered, self.viewer.position_m, floor_m)
+
+
+def _is_same(one: LocatedObject, other: LocatedObject) -> bool:
+    """Whether two names have found one object."""
+    longest_m = max(one.size_m), max(other.size_m)
+    apart_m = math.dist(one.position_m, other.position_m)
+    return apart_m <= 0.3 * min(longest_m) and min(longest_m) >= 0.6 * max(longest_m)

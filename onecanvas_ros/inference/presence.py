@@ -1,0 +1,93 @@
+"""Keeps the model from answering about what is not there, or from across the canvas's seam."""
+
+import logging
+import math
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from onecanvas_ros.core.errors import DownloadError, NotMeasurableError
+from onecanvas_ros.core.records import NOT_SEEN, Origin, PixelMark, Query, Selection
+from onecanvas_ros.inference.questions.parser import QuestionParser
+from onecanvas_ros.inference.questions.records import ParsedQuestion, if_not_seen
+from onecanvas_ros.memory.canvas.placement import offsets_from
+from onecanvas_ros.model.question_templates import QuestionTemplates
+
+_log = logging.getLogger(__name__)
+FIRM = 0.9  # the probability of a "no" that overrules the answer
+_SEAM_RAD = math.radians(30)  # to each side of straight behind
+_MOST_NAMES = 6
+_OPEN_QUESTION = "Is there a {thing} in the scene? Answer yes or no."
+_TAUGHT_QUESTION = "Is there a {thing}?"
+
+
+class Checks(NamedTuple):
+    """Yes-or-no questions about what a question takes for granted, and the answer after a no."""
+
+    questions: tuple[str, ...] = ()
+    if_absent: str = NOT_SEEN
+
+
+class QuestionReader:
+    """Without the parser's model, as on a robot that never had a network, nothing is checked."""
+
+    def __init__(self, parser: QuestionParser, templates: QuestionTemplates | None) -> None:
+        self._parser: QuestionParser | None = parser
+        self._templates = templates
+        self._read = lru_cache(maxsize=256)(self._parse)
+
+    def checks(self, question: str) -> Checks:
+        if templates := self._templates:  # it knows no other wording, and needs no parser
+            names = templates.things(question) * (_TAUGHT_QUESTION in templates.phrasings)
+            return Checks(tuple(_TAUGHT_QUESTION.format(thing=each) for each in names))
+        if not (parsed := self._read(question)):
+            return Checks()
+        asked = parsed.things if parsed.kind == "exists" else ()
+        names = tuple(
+            {each.name: 0 for each in parsed.references() if each.name and each not in asked}
+        )
+        questions = tuple(_OPEN_QUESTION.format(thing=each) for each in names[:_MOST_NAMES])
+        return Checks(questions, if_not_seen(parsed.kind))
+
+    def facing_marks(self, query: Query, selection: Selection) -> Selection:
+        """Turned so that no mark lies at the seam, unless the answer depends on the heading."""
+        if not (bearings_rad := _marks_at_seam(query, selection)):
+            return selection
+        parsed = self._read(query.question)
+        if not parsed or parsed.kind in ("direction", "where_seen") or parsed.facing:
+            return selection
+        if any(each.side for each in parsed.references()):
+            return selection
+        # The seam goes into the middle of the widest gap between the marks.
+        gaps_rad = np.diff(bearings_rad, append=bearings_rad[0] + math.tau)
+        turn_rad = bearings_rad[gaps_rad.argmax()] + gaps_rad.max() / 2 + math.pi
+        origin = selection.origin
+        yaw_rad = math.remainder(origin.yaw_rad + turn_rad, math.tau)
+        return replace(selection, origin=Origin.at(origin.position_m, yaw_rad))
+
+    def load(self) -> QuestionParser | None:
+        if self._parser and not self._templates:
+            try:
+                self._parser.load()
+            except DownloadError as error:
+                _log.warning("Named things are not checked for their presence. %s", error)
+                self._parser = None
+        return self._parser
+
+    def _parse(self, question: str) -> ParsedQuestion | None:
+        try:
+            return parser.parse(question) if (parser := self.load()) else None
+        except NotMeasurableError:
+            return None
+
+
+def _marks_at_seam(query: Query, selection: Selection) -> list[float]:
+    """Every mark's bearing, in order, if any of them is about straight behind."""
+    points_m = [each for each in query.marks if not isinstance(each, PixelMark)]
+    if not points_m or len(points_m) < len(query.marks):
+        return []
+    right_m, _, ahead_m = offsets_from(selection.origin, np.array(points_m)).T
+    bearings_rad = np.sort(np.arctan2(-right_m, ahead_m))
+    return bearings_rad.tolist() if np.abs(bearings_rad).max() > math.pi - _SEAM_RAD else []

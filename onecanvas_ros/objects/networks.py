@@ -1,0 +1,167 @@
+"""What the detectors and the crop classifier share: loading, errors, and embeddings of names."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from huggingface_hub import cached_assets_path
+
+from onecanvas_ros.core.atomic_io import replacing
+from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import CheckpointError, InvalidQueryError, OutOfMemoryError
+from onecanvas_ros.model import hub
+from onecanvas_ros.model.canvas_model import plain_memory_errors
+from onecanvas_ros.model.loading import choose_device, choose_dtype, load_context, refuse_misfit
+
+_log = logging.getLogger(__name__)
+_KEPT_NAMES = 4096
+_BATCH = 32
+
+
+def read_config(name: str, setting: str, *model_types: str) -> tuple[hub.Source, Any]:
+    """A model's small files, and its config, which must be of one of the types if any are given."""
+    with hub.fetching(setting):
+        source = hub.locate(name)
+    with load_context(source.folder), _quietly():
+        shape = transformers.AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
+    if model_types and shape.model_type not in model_types:
+        raise CheckpointError(
+            f"{source.name} is a {shape.model_type!r} model.",
+            f"Set {setting} to a {model_types[0]!r} model, or to none.",
+        )
+    return source, shape
+
+
+class Network:
+    """A transformers model, whose weights are fetched and loaded when they are first needed."""
+
+    _auto: str  # the class that loads it
+    _setting: str
+    _auto_processor = "AutoProcessor"
+
+    def __init__(self, source: hub.Source, config: Config) -> None:
+        self.source = source
+        self._device = choose_device(config.model.device)
+        self._dtype = choose_dtype(config.model.dtype, self._device)
+        with load_context(source.folder), _quietly():
+            self._processor = getattr(transformers, self._auto_processor).from_pretrained(
+                source.folder, trust_remote_code=False
+            )
+
+    @cached_property
+    def _network(self) -> Any:
+        with hub.fetching(self._setting):
+            self.source.fetch_weights()
+        _log.info("Loading %s on %s", self.source.label, self._device)
+        with load_context(self.source.folder), _quietly():
+            network, report = getattr(transformers, self._auto).from_pretrained(
+                self.source.folder,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+                **self._options(),
+            )
+            refuse_misfit(self.source, "lacks", report["missing_keys"])
+            return network.to(self._device).eval().requires_grad_(False)
+
+    def _options(self) -> dict[str, Any]:
+        return {}
+
+    def load(self) -> None:
+        _ = self._network
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with plain_memory_errors(), torch.no_grad():
+                yield
+        except MemoryError as error:
+            raise OutOfMemoryError(
+                f"Memory ran out in {self.source.name}: {error}",
+                f"Free memory on the device, or set {self._setting} to a smaller model.",
+            ) from None
+        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise CheckpointError(
+                f"{self.source.name} failed on a frame ({repr(error)[:300]}).",
+                f"Check that its files belong together, or set {self._setting} to another.",
+            ) from error
+
+    def _autocast(self) -> Any:
+        """For the towers. The heads stay in float32, since bfloat16 would round boxes visibly."""
+        return torch.autocast(self._device.type, torch.bfloat16, self._dtype == torch.bfloat16)
+
+    def _tokens(self, texts: list[str], most: int, remedy: str, **options: Any) -> Any:
+        tokens = self._processor.tokenizer(texts, split_special_tokens=True, verbose=False)
+        for text, ids in zip(texts, tokens.input_ids, strict=True):
+            if len(ids) > most:
+                raise InvalidQueryError(
+                    f"{text!r} takes {len(ids)} tokens, and {self.source.name} reads {most}.",
+                    remedy,
+                )
+        return self._processor.tokenizer(
+            texts, split_special_tokens=True, return_tensors="pt", **{"padding": True, **options}
+        ).to(self._device)
+
+
+class TwoTowers(Network):
+    """An `Embedder`. A long list of names, such as the vocabulary, is cached on the disk."""
+
+    @cached_property
+    def _names(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def embed(self, names: Sequence[str]) -> np.ndarray:
+        known = self._names
+        if new := [each for each in dict.fromkeys(names) if each not in known]:
+            rows = self._from_disk(new) if len(new) > 2 * _BATCH else self._computed(new)
+            known.update(zip(new, rows, strict=True))
+        rows = np.array([known[each] for each in names])
+        while len(known) > _KEPT_NAMES:
+            known.popitem()  # the newest, since the vocabulary came first
+        return rows
+
+    def _text_features(self, names: list[str]) -> Any:
+        raise NotImplementedError
+
+    def _computed(self, names: list[str]) -> np.ndarray:
+        with self._running(), self._autocast():
+            rows = [
+                self._text_features(names[at : at + _BATCH]) for at in range(0, len(names), _BATCH)
+            ]
+        unit = torch.nn.functional.normalize(torch.cat(rows).float(), dim=1)
+        return torch.nn.functional.pad(unit, (0, 1), value=1).cpu().numpy()  # 1 takes the bias
+
+    def _from_disk(self, names: list[str]) -> np.ndarray:
+        self.load()
+        files = sorted(self.source.folder.glob("*.safetensors"))
+        stats = [(each.stat().st_size, each.stat().st_mtime_ns) for each in files]
+        key = repr((type(self).__name__, self.source.label, stats, self._dtype, names))
+        name = f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npy"
+        with suppress(OSError, EOFError, ValueError):
+            return np.load(cached_assets_path("onecanvas_ros") / name)
+        rows = self._computed(names)
+        with (
+            suppress(OSError),  # a robot's disk may be read-only
+            replacing(cached_assets_path("onecanvas_ros") / name) as partial,
+            partial.open("wb") as file,
+        ):
+            np.save(file, rows)
+        return rows
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the loader's notes on unused weights and token ids, which sound models have too."""
+    usual = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(usual)

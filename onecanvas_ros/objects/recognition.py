@@ -1,0 +1,291 @@
+"""Finds a name's objects with an OWL detector, whose every box can be scored against any name.
+
+A name is never judged alone. An object's scores for the whole standing vocabulary are pooled over
+the views that show it, joined with a classifier's scores on its best crops and with how well its
+measured size fits each kind. The name's lead over its best rival becomes a probability.
+"""
+
+import dataclasses
+import math
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit, logit
+
+from onecanvas_ros.core.records import Keyframe, KeyframeImages
+from onecanvas_ros.objects.association import Observation, merge
+from onecanvas_ros.objects.box_fit import ObjectInstance, measure
+from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, lift_mask, overlaps, rough_place
+from onecanvas_ros.objects.cache import recall, same_floor
+from onecanvas_ros.objects.depth_cache import look_at
+from onecanvas_ros.objects.modifiers import looks_right, of_right_size
+from onecanvas_ros.objects.records import Embedder, EmbeddingDetector
+from onecanvas_ros.objects.verification import (
+    Guess,
+    Verdict,
+    guess,
+    is_duplicate,
+    should_show,
+)
+from onecanvas_ros.objects.vocabulary import Category, Meaning, categories, meaning_of
+
+if TYPE_CHECKING:
+    from onecanvas_ros.objects.classifier import CropClassifier
+    from onecanvas_ros.objects.segmenter import Segmenter
+
+_HOPELESS = -1.2  # a box's lead over its best rival, in logits
+_POINTS = 128
+_CROPS = 2
+_CROP_WEIGHT = 0.4  # of the classifier's logits against the detector's, which spread less
+# Logistic weights of: the name's logit, its lead, the share of views that confirm it, the
+# classifier's logit, and 1. docs/locating.md says how they were fitted.
+_WEIGHTS = 1.1, 1.3, 0.85, 0.3, -2.9
+_WEIGHTS_ALONE = 1.4, 1.7, 0.7, 0.0, -4.2
+_WORTH_CROPS = -5.0  # log odds without the classifier, below which it is not asked
+# Someone who names a thing has reason to think that there is one, but not that there are two.
+_FIRST_BONUS = 1.2
+_DOUBTFUL = 0.1
+_GUESS_SCORE = 3.0  # times the detector's usual threshold
+
+
+@dataclasses.dataclass
+class _Frame:
+    """What is kept of one photo. `logits` is (boxes, categories)."""
+
+    logits: np.ndarray
+    boxes: np.ndarray
+    floor_m: float | None = None
+    lifted: dict[str, list[Lifted]] = dataclasses.field(default_factory=dict)
+
+
+class Recognizer:
+    def __init__(
+        self,
+        detector: EmbeddingDetector,
+        classifier: "CropClassifier | None",
+        segmenter: "Segmenter | None",
+    ) -> None:
+        self._detector, self._classifier, self._segmenter = detector, classifier, segmenter
+        self._frames: weakref.WeakKeyDictionary[KeyframeImages, _Frame] = (
+            weakref.WeakKeyDictionary()
+        )
+        self._vocabulary: dict[Embedder, np.ndarray] = {}
+
+    def find(
+        self,
+        names: tuple[str, ...],
+        views: Sequence[Keyframe],
+        floor_m: float | None,
+        on_progress: Callable[[float], None],
+    ) -> list[Verdict]:
+        """Each name gets what it would get alone."""
+        return [each for name in names for each in self._find(name, views, floor_m, on_progress)]
+
+    def _find(
+        self,
+        name: str,
+        views: Sequence[Keyframe],
+        floor_m: float | None,
+        on_progress: Callable[[float], None],
+    ) -> list[Verdict]:
+        meaning, observations = meaning_of(name), []
+        for index, view in enumerate(views):
+            on_progress(index / len(views))
+            lifted = self._observe(name, meaning, view, floor_m)
+            observations += [Observation(each, view, index) for each in lifted]
+        category = meaning.category
+        instances = [measure(each, floor_m, category) for each in merge(observations, views)]
+        scored = []
+        for instance, pool in zip(instances, self._pooled(meaning, instances, views), strict=True):
+            on_progress(1.0)
+            scored.append((self._log_odds(meaning, instance, *pool, floor_m), instance))
+        verdicts: list[Verdict] = []
+        for log_odds, instance in sorted(scored, key=lambda each: -each[0]):
+            chance = float(expit(log_odds + _FIRST_BONUS * (not verdicts)))
+            if chance > _DOUBTFUL and not any(is_duplicate(instance, v.instance) for v in verdicts):
+                verdicts.append(Verdict(instance, chance, chance >= 0.5))
+        sized = of_right_size(meaning, [each.instance for each in verdicts if each.is_accepted])
+        return [each for each in verdicts if not each.is_accepted or each.instance in sized]
+
+    def guesses(self, view: Keyframe) -> list[Guess]:
+        frame, kinds = self._frame(view), categories()
+        best, scores = frame.logits.argmax(axis=1), expit(frame.logits.max(axis=1))
+        sure = np.flatnonzero(scores > _GUESS_SCORE * self._detector.usual_score)
+        named = [(kinds[best[at]], frame.boxes[at]) for at in sure]
+        found = (
+            guess(view, kind.parent or kind.name, box) for kind, box in named if not kind.is_scenery
+        )
+        return [each for each in found if each]
+
+    def warm_up(self) -> None:
+        for model in (self._detector, self._classifier):
+            if model:
+                self._names(model)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(len(each.names) for each in categories())])[:-1]
+
+    def _names(self, model: Embedder) -> np.ndarray:
+        if model not in self._vocabulary:
+            names = [name for each in categories() for name in each.names]
+            self._vocabulary[model] = model.embed(names)
+        return self._vocabulary[model]
+
+    def _by_category(self, model: Embedder, embeddings: np.ndarray) -> np.ndarray:
+        """(..., categories) logits: for each, that of its best name."""
+        return np.maximum.reduceat(embeddings @ self._names(model).T, self._starts, axis=-1)
+
+    def _frame(self, view: Keyframe) -> _Frame:
+        if view.photo not in self._frames:
+            embeddings, boxes = self._detector.proposals(view.photo)
+            logits = self._by_category(self._detector, embeddings)
+            self._frames[view.photo] = _Frame(logits.astype(np.float16), boxes)
+        return self._frames[view.photo]
+
+    def _observe(
+        self, name: str, meaning: Meaning, view: Keyframe, floor_m: float | None
+    ) -> list[Lifted]:
+        frame = self._frame(view)
+        if not same_floor(frame.floor_m, floor_m):
+            frame.floor_m, frame.lifted = floor_m, {}
+        return recall(frame.lifted, name, lambda: self._lift_all(name, meaning, view, floor_m))
+
+    def _lift_all(
+        self, name: str, meaning: Meaning, view: Keyframe, floor_m: float | None
+    ) -> list[Lifted]:
+        found = self._detector.detect(view, meaning.prompts)
+        rivals, category = _rivals(meaning), meaning.category
+        kept: list[Lifted] = []
+        masks: list[np.ndarray] = []
+        for detection in distinct([dataclasses.replace(each, label=name) for each in found]):
+            assert detection.embedding is not None
+            rival = self._by_category(self._detector, detection.embedding)[rivals].max()
+            place = rough_place(view, detection.box)
+            if logit(detection.score) - rival < _HOPELESS or not place:
+                continue
+            if not category.size_m[0] / 6 < place[1] < 4 * category.size_m[1]:
+                continue
+            mask = self._segmenter.mask(view.photo, detection.box) if self._segmenter else None
+            if mask is None:
+                lifted = lift(view, detection, floor_m)
+            elif any((mask & each).sum() > 0.6 * min(mask.sum(), each.sum()) for each in masks):
+                continue  # a part of a stronger box's object, or a group that holds it
+            else:
+                lifted = lift_mask(view, detection, mask, floor_m)
+            if lifted and _may_be(category, Observation(lifted, view, 0), floor_m):
+                kept.append(lifted)
+                masks += [] if mask is None else [mask]
+        return kept
+
+    def _pooled(
+        self, meaning: Meaning, instances: Sequence[ObjectInstance], views: Sequence[Keyframe]
+    ) -> list[tuple[np.ndarray, float]]:
+        """For each, its logits for the categories and lastly the name, and the share of hits."""
+        if not instances:
+            return []
+        prompts = self._detector.embed(meaning.prompts)
+        points_m = np.array([np.resize(each.points_m, (_POINTS, 3)) for each in instances])
+        errors_m = np.array([[each.best.error_m] for each in instances])
+        own = [{each.index: each.lifted for each in instance.sightings} for instance in instances]
+        rows: list[list[np.ndarray]] = [[] for _ in instances]
+        misses = np.zeros(len(instances))
+        for index, view in enumerate(views):
+            look, frame = look_at(view, points_m, errors_m), self._frame(view)
+            for at, share in enumerate(look.shown.mean(axis=1)):
+                if lifted := own[at].get(index):
+                    near = overlaps(lifted.extent or lifted.detection.box, frame.boxes) > 0.6
+                    near |= overlaps(lifted.detection.box, frame.boxes) > 0.99
+                elif share > 0.45:
+                    misses[at] += should_show(instances[at], view)
+                    near = overlaps(look.box(at), frame.boxes) > 0.5
+                else:
+                    continue
+                if near.any():
+                    named = self._detector.proposals(view.photo)[0][near] @ prompts.T
+                    rows[at].append(np.append(frame.logits[near].max(axis=0), named.max()))
+        pooled = []
+        for instance, each, missed in zip(instances, rows, misses, strict=True):
+            logits = np.array(each, np.float32)
+            weights = expit(logits.max(axis=1)) ** 2  # a view that shows anything clearly
+            hits = len(instance.sightings)
+            pooled.append((weights @ logits / weights.sum(), float(hits / (hits + missed + 1))))
+        return pooled
+
+    def _log_odds(
+        self,
+        meaning: Meaning,
+        instance: ObjectInstance,
+        pooled: np.ndarray,
+        hit_share: float,
+        floor_m: float | None,
+    ) -> float:
+        top = sorted((each.lifted.detection for each in instance.sightings), key=lambda d: -d.score)
+        strength = np.mean([logit(each.score) for each in top[:3]]) - logit(
+            self._detector.usual_score
+        )
+        pooled = pooled - _misfits(meaning, instance, floor_m)
+        rivals = np.append(_rivals(meaning), False)
+        terms = [strength, pooled[-1] - pooled[rivals].max(), hit_share, 0, 1]
+        log_odds = float(np.dot(terms, _WEIGHTS_ALONE))
+        models: list[tuple[Embedder, np.ndarray]] = [
+            (self._detector, np.mean([each.embedding for each in top[:3]], axis=0))  # type: ignore[arg-type]
+        ]
+        if log_odds < _WORTH_CROPS:
+            return log_odds
+        if classifier := self._classifier:
+            crops = [
+                classifier.embed_crop(each.keyframe.photo, each.lifted.detection.box)
+                for each in sorted(instance.sightings, key=_clarity)[-_CROPS:]
+            ]
+            crop = np.mean(crops, axis=0)
+            named = (classifier.embed(meaning.prompts) @ crop).max()
+            pooled += _CROP_WEIGHT * np.append(self._by_category(classifier, crop), named)
+            terms[1], terms[3] = pooled[-1] - pooled[rivals].max(), named
+            log_odds = float(np.dot(terms, _WEIGHTS))
+            models.append((classifier, _CROP_WEIGHT * crop))
+        if not meaning.modifiers:
+            return log_odds
+        fits = looks_right(
+            meaning, lambda names: np.sum([m.embed(names) @ seen for m, seen in models], axis=0)
+        )
+        return float(logit(min(expit(log_odds) * fits, 0.9999)))
+
+
+def _rivals(meaning: Meaning) -> np.ndarray:
+    return np.array([each.name not in meaning.family for each in categories()])
+
+
+def _clarity(observation: Observation) -> float:
+    whole = 0.6 if observation.is_cut_off else 1
+    return whole * observation.lifted.detection.score / math.sqrt(max(observation.range_m, 1))
+
+
+def _may_be(category: Category, observation: Observation, floor_m: float | None) -> bool:
+    """A box round a thin lamp may get the mask of the sofa behind it."""
+    if observation.keyframe.estimated:
+        return True
+    if observation.ball_m[1] > category.size_m[1] + 0.05:
+        return False
+    if not category.top_m or floor_m is None or observation.lifted.detection.box[1] < 0.02:
+        return True
+    return bool(
+        np.percentile(observation.points_m[:, 2], 98) - floor_m > 0.75 * category.top_m[0] - 0.05
+    )
+
+
+def _misfits(meaning: Meaning, instance: ObjectInstance, floor_m: float | None) -> np.ndarray:
+    """For the categories, and lastly the name."""
+    low_m, high_m = np.percentile(instance.points_m[:, 2], (1, 99))
+    longest_m = max(*instance.size_m[:2], high_m - low_m)
+    top_m = None if floor_m is None else high_m - floor_m
+    is_flush = 2 * sum(each.lifted.is_flush for each in instance.sightings) > len(
+        instance.sightings
+    )
+    is_cut = all(each.is_cut_off for each in instance.sightings)
+    kinds = *categories(), meaning.category
+    misfits = np.array([each.misfit(longest_m, top_m, is_flush, is_cut) for each in kinds])
+    return misfits * (0.3 if instance.best.keyframe.estimated else 1)

@@ -1,0 +1,69 @@
+"""Tells which objects are in the same room as a place, from the remembered walls."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from onecanvas_ros.core.records import Keyframe, LocatedObject
+from onecanvas_ros.objects.ground import ground_of
+
+_CELL_M = 0.1
+_HALF_CELLS = 200  # a room is followed 20 m in each direction
+_WALL_M = 1.0, 1.9  # above the floor: over most furniture, and under the tops of doorways
+_LEAST_RISE_M = 0.35  # that a wall's cell is seen to fill, unlike the top of a cabinet
+_LEAST_WALL_M = 1.6  # long, unlike a plant or a person
+_WIDEST_DOOR_M = 1.3
+
+
+class Room:
+    """The open space round a place. It ends at walls and doorways, not where nothing was seen."""
+
+    def __init__(
+        self, keyframes: Sequence[Keyframe], at_m: Sequence[float], floor_m: float
+    ) -> None:
+        self._centre_m = np.array(at_m[:2])
+        walls = self._walls(keyframes, floor_m)
+        clear_m = cv2.distanceTransform((~walls).astype(np.uint8), cv2.DIST_L2, 5) * _CELL_M
+        rooms = cv2.connectedComponents((clear_m > _WIDEST_DOOR_M / 2).astype(np.uint8))[1]
+        rooms = rooms.astype(np.uint16)
+        # Each room grows back to its walls, and to the middle of its doorways.
+        cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+        for _ in range(round(1.5 * _WIDEST_DOOR_M / _CELL_M)):
+            rooms = np.where((rooms == 0) & ~walls, cv2.dilate(rooms, cross), rooms)
+        middle = slice(_HALF_CELLS - 2, _HALF_CELLS + 3)
+        self._inside = (
+            rooms
+            == np.bincount(rooms[middle, middle][rooms[middle, middle] > 0], minlength=1).argmax()
+        )
+        self._outside = ~self._inside & (rooms > 0)
+
+    def holds(self, found: LocatedObject) -> bool:
+        """By the open floor round the side that it was seen from: a picture is part of its wall."""
+        corners_m = np.array(found.outline_m)
+        towards_m = np.subtract(found.seen_from_m[:2], found.position_m[:2])
+        corners_m += 0.25 * towards_m / (np.linalg.norm(towards_m) + 1e-6)
+        cells = self._cells(np.vstack([corners_m, corners_m.mean(axis=0)]))
+        own = tuple(cells.clip(0, 2 * _HALF_CELLS).T)
+        return bool(self._inside[own].sum() >= self._outside[own].sum())
+
+    def _cells(self, points_m: np.ndarray) -> np.ndarray:
+        return np.rint((points_m[:, :2] - self._centre_m) / _CELL_M).astype(int) + _HALF_CELLS
+
+    def _walls(self, keyframes: Sequence[Keyframe], floor_m: float) -> np.ndarray:
+        side = 2 * _HALF_CELLS + 1
+        low_m, high_m = np.full(side * side, np.inf), np.full(side * side, -np.inf)
+        for keyframe in keyframes:
+            camera_m, seen_m = keyframe.fixed_from_camera[:3, 3], ground_of(keyframe).points_m
+            heights_m = seen_m[:, 2] + (camera_m[2] - floor_m)
+            tall = (heights_m > _WALL_M[0]) & (heights_m < _WALL_M[1])
+            cells = self._cells(seen_m[tall] + camera_m)
+            within = ((cells >= 0) & (cells < side)).all(axis=1)
+            cells = cells[within] @ (side, 1)
+            np.minimum.at(low_m, cells, heights_m[tall][within])
+            np.maximum.at(high_m, cells, heights_m[tall][within])
+        upright = (high_m - low_m > _LEAST_RISE_M).reshape(side, side).astype(np.uint8)
+        upright = cv2.morphologyEx(upright, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        _, parts, stats, _ = cv2.connectedComponentsWithStats(upright)
+        is_long = np.hypot(stats[:, 2], stats[:, 3]) * _CELL_M > _LEAST_WALL_M
+        return np.asarray((parts > 0) & is_long[parts])

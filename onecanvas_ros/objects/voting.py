@@ -1,0 +1,150 @@
+"""Finds objects with a detector that gives one label a box, by a vote of the frames."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from onecanvas_ros.core.records import Keyframe, KeyframeImages
+from onecanvas_ros.objects.association import Observation, merge
+from onecanvas_ros.objects.box_fit import ObjectInstance, measure
+from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, overlap
+from onecanvas_ros.objects.cache import recall, same_floor
+from onecanvas_ros.objects.depth_cache import look_at
+from onecanvas_ros.objects.records import Detection, Detector
+from onecanvas_ros.objects.verification import Guess, Verdict, guess, is_in, should_show
+from onecanvas_ros.objects.vocabulary import meaning_of
+
+# Asked beside the wanted names, so that those are not voted on alone. A sentence holds few.
+_RIVALS = (
+    *("chair", "table", "sofa", "bed", "cabinet", "shelf", "door", "window", "lamp", "plant"),
+    *("picture", "monitor", "box", "bag", "cup", "book", "sink", "trash can", "person"),
+)
+_POINTS = 128
+_SAME_BOX = 0.4  # intersection over union
+_MISS_COST = 0.3  # a sighting counts for 0.5 to 1, by its score, and a thing needs 1 in all
+
+
+@dataclass
+class Votes:
+    """Attributes:
+    misses: frames that show the thing well enough, and did not give it its label.
+    rivals: the summed scores of the other labels that it was given.
+    """
+
+    thing: ObjectInstance
+    misses: float = 0
+    rivals: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def scores(self) -> list[float]:
+        return [each.lifted.detection.score for each in self.thing.sightings]
+
+    @property
+    def confidence(self) -> float:
+        return max(self.scores) * len(self.scores) / (len(self.scores) + self.misses)
+
+    def carries(self, min_score: float) -> bool:
+        # Detectors differ in scale: 0.2 is as sure from OWL-ViT as 0.9 is from DETR.
+        sure = min(2 * min_score, 0.8 + 0.2 * min_score)
+        support = np.interp(self.scores, (min_score, sure), (0.5, 1)).sum()
+        outvoted = max(self.rivals.values(), default=0) > sum(self.scores)
+        return bool(support - _MISS_COST * self.misses >= 1) and not outvoted
+
+
+@dataclass
+class _Searched:
+    """One photo's detections, and those that have been lifted, by the floor's height then."""
+
+    detections: list[Detection]
+    floor_m: float | None = None
+    lifted: dict[Detection, Lifted | None] = field(default_factory=dict)
+
+
+class Voter:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._searched: weakref.WeakKeyDictionary[
+            KeyframeImages, dict[tuple[str, ...], _Searched]
+        ] = weakref.WeakKeyDictionary()
+
+    def find(
+        self,
+        names: tuple[str, ...],
+        views: Sequence[Keyframe],
+        floor_m: float | None,
+        on_progress: Callable[[float], None],
+    ) -> list[Verdict]:
+        observations, detections = [], []
+        for index, view in enumerate(views):
+            on_progress(index / len(views))
+            searched = self._search(view, names)
+            if not same_floor(searched.floor_m, floor_m):
+                searched.floor_m, searched.lifted = floor_m, {}
+            detections.append(searched.detections)
+            for each in (each for each in searched.detections if each.label in names):
+                if each not in searched.lifted:
+                    searched.lifted[each] = lift(view, each, floor_m)
+                if lifted := searched.lifted[each]:
+                    observations.append(Observation(lifted, view, index))
+        things = []
+        for name in names:
+            on_progress(1.0)
+            own = [each for each in observations if each.lifted.detection.label == name]
+            things += [measure(group, floor_m) for group in merge(own, views)]
+        kept: list[Verdict] = []
+        ballots = count(things, views, detections) if things else []
+        for ballot in sorted(ballots, key=lambda each: -sum(each.scores)):
+            carries = ballot.carries(self._detector.min_score)
+            if carries and not any(is_in(ballot.thing, each.instance) for each in kept):
+                kept.append(Verdict(ballot.thing, ballot.confidence, True))
+        return kept
+
+    def guesses(self, view: Keyframe) -> list[Guess]:
+        found = (guess(view, each.label, each.box) for each in self._search(view, ()).detections)
+        return [each for each in found if each]
+
+    def _search(self, view: Keyframe, names: tuple[str, ...]) -> _Searched:
+        asked: tuple[str, ...] = ()
+        if self._detector.vocabulary is None:
+            family = {each for name in names for each in meaning_of(name).family}
+            asked = tuple(sorted({*names, *(each for each in _RIVALS if each not in family)}))
+        return recall(
+            self._searched.setdefault(view.photo, {}),
+            asked,
+            lambda: _Searched(distinct(self._detector.detect(view, asked))),
+        )
+
+
+def count(
+    things: Sequence[ObjectInstance],
+    keyframes: Sequence[Keyframe],
+    detections: Sequence[Sequence[Detection]],
+) -> list[Votes]:
+    ballots = [Votes(each) for each in things]
+    points_m = np.array([np.resize(each.points_m, (_POINTS, 3)) for each in things])
+    errors_m = np.array([[each.best.error_m] for each in things])
+    own = [{each.index: each.lifted.detection.box for each in thing.sightings} for thing in things]
+    for index, (keyframe, found) in enumerate(zip(keyframes, detections, strict=True)):
+        look = look_at(keyframe, points_m, errors_m)
+        for at, share in enumerate(look.shown.mean(axis=1)):
+            if index in own[at]:
+                _hear_rivals(ballots[at], own[at][index], found, _SAME_BOX + 0.2)
+            elif share > 0.45:
+                rivalled = _hear_rivals(ballots[at], look.box(at), found, _SAME_BOX)
+                if should_show(things[at], keyframe):
+                    ballots[at].misses += 0.5 if rivalled else 1  # something is there, at least
+    return ballots
+
+
+def _hear_rivals(
+    ballot: Votes, box: Sequence[float], found: Sequence[Detection], least: float
+) -> bool:
+    best: dict[str, float] = {}
+    for each in found:
+        if each.label != ballot.thing.label and overlap(box, each.box)[0] > least:
+            best[each.label] = max(best.get(each.label, 0), each.score)
+    for label, score in best.items():
+        ballot.rivals[label] = ballot.rivals.get(label, 0) + score
+    return bool(best)
