@@ -5,7 +5,8 @@
     autostart: true
 
     model:
-      # A folder, or a Hugging Face name with an optional @revision.
+      # A folder, or a Hugging Face name with an optional @revision. none loads no model, and
+      # measures.
       name: "BaranowskiBrt/OneCanvas-Qwen3-VL-8B"
       # LoRA adapters to merge into the model, in training order; named likewise.
       # adapters: []
@@ -100,8 +101,8 @@
       wait_s: 3.0
       # Correct the scale of estimated depth from the floor and the robot's motion.
       refine_scale: true
-      # Height of the base frame over the floor, for that correction. If negative, base_footprint
-      # is on the floor, or else the base itself is. (at most 100)
+      # Height of the base frame over the floor, for that correction and to find the floor. If
+      # negative, base_footprint is on the floor, or else the base itself is. (at most 100)
       base_height_m: -1.0
 
     memory:
@@ -147,6 +148,14 @@
       # Height of the robot origin over the base frame; 0 takes the camera's. (at least 0, at most
       # 100)
       origin_height_m: 0.0
+      # Also ask the model whether each thing that a question names is there, and answer 'not
+      # seen' to a firm no. Benchmarks turn it off.
+      check_presence: true
+      # The auto method asks the model where a measured answer has less than this. (at least 0, at
+      # most 1)
+      min_confidence: 0.7
+      # This model, which reads what a question asks, or a folder with a copy of it.
+      parser: "sentence-transformers/all-MiniLM-L6-v2"
       # How far a marked point may lie from the nearest token. (over 0)
       mark_radius_m: 0.5
       # An origin this near the cached one reuses its prefill. (at least 0)
@@ -170,14 +179,20 @@
 
     locate:
       # A transformers object detector: a folder, or a Hugging Face name with an optional
-      # @revision. It is fetched at the first request.
-      model: "google/owlv2-base-patch16-ensemble"
+      # @revision. auto takes OWLv2 on a GPU, and OWL-ViT on a CPU. It is fetched at the first
+      # request.
+      model: "auto"
+      # A SigLIP model, named likewise, which checks what an OWL detector finds; or none.
+      classifier: "google/siglip-base-patch16-224"
+      # A SAM 2 model, named likewise, which outlines what an OWL detector finds; or none, to
+      # outline it by depth alone.
+      segmenter: "facebook/sam2.1-hiera-tiny"
       # Weakest detection that counts; 0 takes the usual one for the detector's kind. (at least 0)
       min_score: 0.0
       # For a detector that takes any size, as DETR does: a frame's short side is enlarged to
       # this. More finds smaller things, more slowly. (at least 64, at most 2048)
       min_side_px: 480
-      # The node's deadline for a locate, queueing included. (over 0)
+      # The node's deadline for a locate or a measured answer, queueing included. (over 0)
       timeout_s: 600.0
       # Of a circle round the base that holds the robot. (over 0, at most 2)
       robot_radius_m: 0.3

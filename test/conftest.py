@@ -9,9 +9,9 @@ os.environ["HF_HOME"] = f"{tempfile.gettempdir()}/onecanvas-tests-without-a-hub"
 
 import depth_models
 import pytest
-from support import DATA, TINY, tiny_config
+from support import DATA, TINY, real_weights, tiny_config
 
-from onecanvas_ros import Engine
+from onecanvas_ros import Config, Engine
 from onecanvas_ros.cli import main
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -25,6 +25,11 @@ def data():
     if not DATA.is_dir():
         pytest.skip(f"needs third-party recordings in {DATA} (set ONECANVAS_TEST_DATA)")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def parser_model():
+    return real_weights(Config().query.parser)
 
 
 @pytest.fixture(scope="session")

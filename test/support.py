@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
+from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 
 from onecanvas_ros import Config, Frame, Origin, PixelMark, Query
@@ -17,7 +19,16 @@ ROOT = Path(__file__).resolve().parents[1]
 GOLDEN = ROOT / "test" / "golden"
 TINY = GOLDEN / "OneCanvas-Qwen3-VL-tiny"
 DATA = Path(os.environ.get("ONECANVAS_TEST_DATA", ROOT.parent / "shared" / "data"))
+MODELS = os.environ.get("ONECANVAS_TEST_MODELS", ROOT / ".venv" / "models")  # a hub cache
 E2E_CASES = ["centroid_640x480", "markers_320x240", "single_camera_640x480", "situated_320x240"]
+
+
+def real_weights(name):
+    """The folder of a public model, or else the test is skipped."""
+    weights = try_to_load_from_cache(name, "model.safetensors", MODELS)
+    if not isinstance(weights, str):
+        pytest.skip(f"needs the weights of {name} in {MODELS}, which 'make test' fetches")
+    return str(Path(weights).parent)
 
 
 def tiny_config(settings=None):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import string
 
 import cv2
@@ -11,14 +10,17 @@ import pytest
 import scenes
 import torch
 import transformers as hf
-from huggingface_hub import try_to_load_from_cache
-from support import ROOT, TINY, assert_within
+from support import TINY, assert_within, real_weights
 
 from onecanvas_ros import Config, Frame, OneCanvasError
+from onecanvas_ros.memory.keyframes import full_image
+from onecanvas_ros.objects import networks
+from onecanvas_ros.objects.classifier import CropClassifier
+from onecanvas_ros.objects.crops import square_crop
 from onecanvas_ros.objects.detectors import open_detector
+from onecanvas_ros.objects.segmenter import Segmenter
 
 DETR = "facebook/detr-resnet-50"
-MODELS = os.environ.get("ONECANVAS_TEST_MODELS", ROOT / ".venv" / "models")  # a hub cache
 NAMES = "bed", "red mug"
 TOWER = {
     "hidden_size": 16,
@@ -115,7 +117,7 @@ def saved(folder, make, *arguments):
     network.save_pretrained(folder)
     processor.save_pretrained(folder)
     settings = {"model": str(folder), "min_score": 0.01, "min_side_px": 96}
-    detector = open_detector(Config(locate=settings, model={"device": "cpu"}))
+    detector = open_detector(Config(locate=settings, model={"device": "cpu", "dtype": "float32"}))
     return detector, network.eval(), processor
 
 
@@ -168,7 +170,7 @@ def test_owl_matches_the_stock_pass_and_sees_each_frame_once(family, keyframe, t
     )
     assert_same(found, scores, boxes, [NAMES[raw["labels"][at]] for at in order])
     assert detector.vocabulary is None
-    with pytest.raises(OneCanvasError, match=r"takes 3\d tokens, and this detector reads 32"):
+    with pytest.raises(OneCanvasError, match=r"takes 3\d tokens, and .* reads 32"):
         detector.detect(keyframe, ("<|endoftext|>" * 2,))  # spelt out, as it is only text
 
 
@@ -192,6 +194,87 @@ def test_another_prompted_detector_matches_the_stock_pass(keyframe, tmp_path):
 
     scores, order, boxes, raw, _ = stock(network, processor, keyframe, list(NAMES))
     assert_same(found, scores, boxes, [NAMES[raw["labels"][at]] for at in order])
+
+
+def siglip(folder):
+    import sentencepiece
+
+    folder.mkdir()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a photo of a red mug on the bed", string.ascii_lowercase]),
+        model_prefix=str(folder / "spiece"),
+        vocab_size=30,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    tokenizer = hf.SiglipTokenizer(str(folder / "spiece.model"))
+    text = {**TOWER, "vocab_size": len(tokenizer), "bos_token_id": None, "eos_token_id": None}
+    vision = {**TOWER, "image_size": 32, "patch_size": 16}
+    network = hf.SiglipModel(hf.SiglipConfig(text_config=text, vision_config=vision)).eval()
+    network.logit_scale.data.fill_(2), network.logit_bias.data.fill_(-3)
+    images = hf.SiglipImageProcessor(size={"height": 32, "width": 32})
+    processor = hf.SiglipProcessor(images, tokenizer)
+    network.save_pretrained(folder), processor.save_pretrained(folder)
+    return network, processor
+
+
+def test_the_classifier_matches_the_stock_pass_and_caches_a_vocabulary(
+    keyframe, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(networks, "cached_assets_path", lambda name: tmp_path)
+    network, processor = siglip(tmp_path / "siglip")
+    config = Config(locate={"classifier": str(tmp_path / "siglip")}, model={"dtype": "float32"})
+    classifier, box = CropClassifier(config), (0.1, 0.2, 0.8, 0.6)
+
+    logits = classifier.embed(NAMES) @ classifier.embed_crop(keyframe.photo, box)
+
+    texts, crop = [f"a photo of a {each}." for each in NAMES], square_crop(keyframe.photo, box)
+    inputs = processor(images=[crop], text=texts, padding="max_length", return_tensors="pt")
+    with torch.no_grad():
+        assert_within(
+            logits, network(inputs.input_ids, inputs.pixel_values).logits_per_image[0], 1e-4
+        )
+    many = [f"{one}{other}" for one in "abcdefghi" for other in "abcdefghi"]
+    first, later = classifier.embed(many), CropClassifier(config)
+    later._text_features = None
+    assert_within(later.embed(many), first, 0)
+
+
+def test_the_segmenter_matches_the_stock_pass_at_half_size(keyframe, tmp_path):
+    def shape(side):
+        backbone = {
+            "hidden_size": 8,
+            "embed_dim_per_stage": [8, 16, 32, 64],
+            "image_size": [side] * 2,
+        }
+        vision = {
+            "backbone_config": {"model_type": "sam2_hiera_det_model", **backbone},
+            "backbone_channel_list": [64, 32, 16, 8],
+            "backbone_feature_sizes": [[side // by] * 2 for by in (4, 8, 16)],
+        }
+        decoder = {"mlp_dim": 16}
+        return hf.Sam2Config(
+            vision_config=vision,
+            prompt_encoder_config={"image_size": side},
+            mask_decoder_config=decoder,
+        )
+
+    torch.manual_seed(0)
+    hf.Sam2Model(shape(1024)).save_pretrained(tmp_path)
+    hf.Sam2ImageProcessor().save_pretrained(tmp_path)
+    config = Config(locate={"segmenter": str(tmp_path)}, model={"dtype": "float32"})
+
+    mask = Segmenter(config).mask(keyframe.photo, (0.25, 0.5, 0.75, 1.0))
+
+    network = hf.Sam2Model.from_pretrained(tmp_path, config=shape(512)).eval()
+    processor = hf.Sam2Processor(hf.Sam2ImageProcessor(size={"height": 512, "width": 512}))
+    inputs = processor(
+        full_image(keyframe.photo), input_boxes=[[[36, 48, 108, 96]]], return_tensors="pt"
+    )
+    with torch.no_grad():
+        masks = network(**inputs, multimask_output=False).pred_masks
+    stock_mask = processor.post_process_masks(masks, inputs.original_sizes)[0][0, 0].numpy()
+    assert 0.05 < stock_mask.mean() < 0.95 and (mask == stock_mask).mean() > 0.99
 
 
 def test_what_is_no_whole_detector_is_refused(keyframe, tmp_path):
@@ -219,10 +302,7 @@ def test_an_unknown_word_lists_the_known_ones_before_any_weights_are_read(run, t
 
 
 def test_detr_finds_the_lounges_backpack_and_couch_and_no_bed(data, run):
-    weights = try_to_load_from_cache(DETR, "model.safetensors", MODELS)
-    if not isinstance(weights, str):
-        pytest.skip(f"needs the weights of {DETR} in {MODELS}, which 'make test' fetches")
-    lounge, folder = data / "hololens_lounge", weights.rpartition("/")[0]
+    lounge, folder = data / "hololens_lounge", real_weights(DETR)
     facts = json.loads((lounge / "facts.json").read_text())
 
     status, out, _ = run(

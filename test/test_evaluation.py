@@ -306,11 +306,14 @@ def test_the_lounges_questions_run_end_to_end(run, data, tmp_path):
     assert len(Page(tmp_path / "report.html").pictures()) == 32 + 1
 
 
-def answer_packet(stamp_ns, text, **fields):
-    typestore().register(
-        get_types_from_msg((ROOT / "msg" / "Answer.msg").read_text(), "test/msg/Answer")
-    )
-    blank = {name: 0 for name, _ in typestore().fielddefs["test/msg/Answer"][1]}
+def answer_packet(stamp_ns, text, released=False, **fields):
+    """Of today's Answer.msg, or of the first release's."""
+    kind = "first/msg/Answer" if released else "test/msg/Answer"
+    file = ROOT / "test" / "saved" / "Answer-1.msg" if released else ROOT / "msg" / "Answer.msg"
+    located = (ROOT / "msg" / "LocatedObject.msg").read_text()
+    typestore().register(get_types_from_msg(located, "test/msg/LocatedObject"))
+    typestore().register(get_types_from_msg(file.read_text(), kind))
+    blank = {name: [] if name == "evidence" else 0 for name, _ in typestore().fielddefs[kind][1]}
     age = writer.build("builtin_interfaces/msg/Duration", 0, 0)
     at = writer.build("geometry_msgs/msg/Point", 1, -1, 1)
     turn = writer.build("geometry_msgs/msg/Quaternion", 0, 0, math.sin(1), math.cos(1))
@@ -318,18 +321,24 @@ def answer_packet(stamp_ns, text, **fields):
     blank |= {"newest_frame_age": age, "oldest_frame_age": age, "question": LEFT, "text": text}
     blank |= {"header": writer.header(stamp_ns, "odom")}
     blank |= {"origin": writer.build("geometry_msgs/msg/Pose", at, turn)}
-    packet = writer.pack("/onecanvas/answers", writer.build("test/msg/Answer", **blank | fields))
+    packet = writer.pack("/onecanvas/answers", writer.build(kind, **blank | fields))
     if ANSWER not in typestore().fielddefs:
         typestore().register(get_types_from_msg(ANSWER_FIELDS, ANSWER))
     return type(packet)(packet.topic, ANSWER, packet.data)
 
 
-def test_the_recorded_answers_topic_gives_questions_with_their_time_and_origin(run, bag, tmp_path):
+@pytest.mark.parametrize("released", [False, True])
+def test_the_recorded_answers_topic_gives_questions_with_their_time_and_origin(
+    run, bag, tmp_path, released
+):
     then = json.loads(run("ask", bag, LEFT, "--at", 2.5, "--pose", 1, -1, 1, 2, *OPTIONS)[1])[0]
     answers = [
-        (4.2, answer_packet(scenes.START_NS + 2_500_000_000, then["answer"], id="q")),
-        (4.3, answer_packet(0, "cut", error_code=7)),
-        (5.5, answer_packet(0, "sofa", id="q", prefill_s=2.0)),  # stamped by another clock
+        (4.2, answer_packet(scenes.START_NS + 2_500_000_000, then["answer"], released, id="q")),
+        (4.3, answer_packet(0, "cut", released, error_code=7)),
+        (
+            5.5,
+            answer_packet(0, "sofa", released, id="q", prefill_s=2.0),
+        ),  # stamped by another clock
     ]
     recording = scenes.write(tmp_path / "bag", sorted(TIMED + answers, key=lambda each: each[0]))
 

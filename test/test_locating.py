@@ -9,6 +9,7 @@ import weakref
 import numpy as np
 import pytest
 import scenes
+from box_worlds import CRATE, FLOOR, LENS, STEPS, WALL, Scene, block
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import assert_within
@@ -22,68 +23,15 @@ from onecanvas_ros.core.records import MARK
 from onecanvas_ros.ingest.messages import IMAGE
 from onecanvas_ros.ingest.topic_discovery import plan_cameras
 from onecanvas_ros.memory.canvas.placement import build_canvas, marked_token
-from onecanvas_ros.objects import Detection, Locator
+from onecanvas_ros.objects import Detection
 from onecanvas_ros.objects.label_parser import read_names
 from onecanvas_ros.objects.marks import pointing
 from onecanvas_ros.objects.request_queue import Search, Searches
-from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, lens
+from onecanvas_ros.sim.camera import BASE_FROM_CAMERA
 from onecanvas_ros.sim.renderer import Renderer
-from onecanvas_ros.sim.world import Box, Thing, World
+from onecanvas_ros.sim.world import Box, World
 
 pytest.importorskip("embreex", reason="the simulator needs embreex")
-
-LENS = lens(160, 120)
-FLOOR = Box((-4, -4, -0.1), (4, 4, 0), (120, 120, 120))
-WALL = Box((3.5, -4, 0), (3.6, 4, 2.5), (200, 200, 200))
-# x, y and heading: a few steps towards the wall.
-STEPS = [(-2.0, 0.0, 0.0), (-1.5, 0.6, -0.2), (-1.0, -0.5, 0.2), (-0.5, 0.0, 0.1)]
-
-
-def block(kind, low_m, high_m):
-    return Thing(kind, "red", 0, (0, 0, 0), (Box(low_m, high_m, (200, 40, 35)),))
-
-
-CRATE = block("crate", (2.0, 0.2, 0), (2.5, 1.0, 0.6))
-
-
-class Scene:
-    """A camera at chosen poses, and a detector that knows the true boxes."""
-
-    vocabulary, min_score = ("crate", "couch", "bed", "bag"), 0.5
-
-    def __init__(self, *things, building=(FLOOR, WALL), settings=None, fixed_from_world=None):
-        self.things, self.building = things, building
-        self.fixed_from_world = np.eye(4) if fixed_from_world is None else fixed_from_world
-        self.memory = scenes.new_memory(settings)
-        self.locator = Locator(self.memory, self)
-        self.boxes, self.calls = [], 0
-
-    def look(self, poses=STEPS, estimated=False, black=False):
-        renderer = Renderer(World((), (), self.building, self.things), LENS, 160, 120)
-        for x_m, y_m, yaw_rad in poses:
-            pose = scenes.matrix((x_m, y_m, 0), z=yaw_rad) @ pose_matrix(BASE_FROM_CAMERA)
-            rgb, depth_m, owners = renderer.render(pose)
-            owners[depth_m == 0], found = -1, []  # this world has a sky
-            for index in np.unique(owners[owners >= 0]):
-                rows, columns = (owners == index).nonzero()
-                box = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
-                found.append(
-                    Detection(self.things[index].kind, 0.9, tuple(box / np.tile((160, 120), 2)))
-                )
-            depth_m[black & (owners >= 0)] = 0
-            placed = self.fixed_from_world @ pose
-            self.memory.observe(
-                Frame(rgb, depth_m, LENS, placed, len(self.boxes), estimated=estimated)
-            )
-            self.boxes.append(found)
-        return self
-
-    def detect(self, keyframe, names):
-        self.calls += 1
-        return self.boxes[keyframe.stamp_ns]
-
-    def locate(self, text="crate", *robot):
-        return self.locator.locate(text, *robot)
 
 
 def test_a_box_gets_its_place_size_distance_and_bearing():
@@ -246,7 +194,7 @@ def test_each_frame_is_detected_once_and_objects_follow_a_loop_closure():
 def test_the_caches_keep_no_frame_alive_and_few_texts():
     scene = Scene(CRATE).look(STEPS[:1])
     scene.vocabulary = None
-    for number in [*range(18), 17, 0]:
+    for number in [*range(66), 65, 0]:
         scene.locate(f"crate, thing {number}")
     photo = weakref.ref(scene.memory.keyframes[0].photo)
 
@@ -254,7 +202,7 @@ def test_the_caches_keep_no_frame_alive_and_few_texts():
     gc.collect()
 
     assert photo() is None
-    assert scene.calls == 19
+    assert scene.calls == 67
 
 
 def test_a_mark_is_a_token_of_the_thing_even_if_a_query_would_not_choose_its_frames():
@@ -345,7 +293,9 @@ def test_requests_are_settled_while_the_detector_is_stuck_and_its_work_is_kept()
 
     def submit(timeout_s):
         robot = Origin.at((0, 0, 1), 0)
-        search = Search(scene.locator, "crate", robot, scene.memory.keyframes, timeout_s)
+        search = Search(
+            lambda tell: scene.locator.locate("crate", robot, on_progress=tell), 4, timeout_s
+        )
         searches.submit(search)
         return search.result
 

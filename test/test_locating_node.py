@@ -17,13 +17,13 @@ pytest.importorskip("embreex", reason="the simulator needs embreex")
 
 import torch
 import transformers as hf
+from box_worlds import CRATE, FLOOR, WALL
 from geometry_msgs.msg import Point, PointStamped
-from onecanvas_ros.msg import Answer
+from onecanvas_ros.msg import Answer, Query
 from onecanvas_ros.srv import Locate
 from rclpy.action import ActionServer
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
-from test_locating import CRATE, FLOOR, WALL
 from visualization_msgs.msg import Marker, MarkerArray
 
 from onecanvas_ros import Client, Frame, OneCanvasError
@@ -284,3 +284,32 @@ def test_the_rviz_configuration_names_the_nodes_topics(rig):
     assert len(shown) == 3
     for topic, plugin in shown.items():
         assert offered[f"/{topic}"][0].split("/")[-1] == plugin.split("/")[-1]
+
+
+def test_a_node_without_a_model_measures_with_evidence(tmp_path, parser_model):
+    save_detector(tmp_path)
+    settings = {"model.name": "none", "query.parser": parser_model, "depth.fallback": False}
+    settings |= {"locate.model": str(tmp_path), "locate.min_side_px": 64}
+    with (
+        private_ros(),
+        NodeHarness(settings, namespace="/measuring") as rig,
+        Client("/measuring/onecanvas") as client,
+    ):
+        rig.wait_for_state("active")
+        rig.advertise({packet.topic: packet.msgtype for _, packet in TIMED})
+        rig.play(TIMED, rate=20)
+        rig.wait_until(lambda: not failure(client.locate, "backpack"), "a frame", 20)
+
+        far = client.ask("How far is the backpack, in centimeters?")
+        served = rig.ask(Query(question="Is there a bed?", method=Query.METHOD_AUTO))
+
+        assert (float(far.text), far.value) == (
+            pytest.approx(191, abs=8),
+            pytest.approx(1.91, abs=0.08),
+        )
+        assert far.method == served.method == Query.METHOD_MEASURED and 0 < far.confidence < 1
+        assert (
+            far.evidence[0].label == "backpack" and bytes(far.evidence[0].crop[:2]) == b"\xff\xd8"
+        )
+        assert (served.text, list(served.evidence)) == ("no", []) and served.seen_share < 0.4
+        assert failure(client.ask, "What color is the bed?").code == Code.NOT_MEASURABLE

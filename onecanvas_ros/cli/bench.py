@@ -26,6 +26,7 @@ class Case(str, Enum):
     training = "training"
     ablations = "ablations"
     options = "options"
+    presence = "presence"
     depth = "depth"
     orthomind = "orthomind"
     views = "views"
@@ -57,6 +58,7 @@ def bench(
             "training: the curriculum's speed, and packed against single questions. "
             "ablations: a model's score on simulated drives, also with its geometry spoilt. "
             "options: that score with each quantization and with token budgets. "
+            "presence: how often it says 'not seen', of things that are there and are not. "
             "depth: the node while it estimates depth, and the refinement of scale. "
             "orthomind: generating 50,000 samples. "
             "views: exact counts of simulated stacks. "
@@ -127,6 +129,10 @@ def bench(
         from onecanvas_ros.bench.ablations import score_options
 
         results = score_options(settings, seeds)
+    elif case is Case.presence:
+        from onecanvas_ros.bench.presence import score_presence
+
+        results = score_presence(settings, seeds)
     elif case is Case.orthomind:
         from onecanvas_ros.bench.views import time_generation
 

@@ -109,11 +109,14 @@ def _surfaces(keyframe: Keyframe) -> tuple[np.ndarray, np.ndarray]:
     if photo not in _cache:
         cells_m = sample_cells(photo.depth_mm / np.float32(1000), GRID_HW)
         points_m = lift_cells(cells_m, photo.intrinsics, photo.source_hw).astype(np.float32)
-        points_m, is_level = level_cells(points_m, pose[2, :3])
-        near = points_m[..., 2] < _RANGE_M
-        _cache[photo] = (
-            points_m[near][::4],
-            points_m[near & is_level & (points_m @ pose[2, :3] < 0)],
+        # Across the edge of a table, a wall's cells may get a level normal too.
+        heights_m = points_m @ pose[2, :3]
+        steps_m = np.fmax(
+            *(np.abs(each - heights_m[2:-2]) for each in (heights_m[4:], heights_m[:-4]))
         )
+        points_m, is_level = level_cells(points_m, pose[2, :3])
+        near, is_below = points_m[..., 2] < _RANGE_M, heights_m[2:-2, 2:-2] < 0
+        is_level &= steps_m[:, 2:-2] < 0.02 + 0.01 * points_m[..., 2]
+        _cache[photo] = points_m[near][::4], points_m[near & is_level & is_below]
     every_m, level_m = (each @ pose[:3, :3].T + pose[:3, 3] for each in _cache[photo])
     return every_m, level_m

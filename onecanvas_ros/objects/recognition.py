@@ -2,7 +2,7 @@
 
 A name is never judged alone. An object's scores for the whole standing vocabulary are pooled over
 the views that show it, joined with a classifier's scores on its best crops and with how well its
-measured size fits each kind. The name's lead over its best rival becomes a probability.
+measured size fits each kind. The name's lead over its rivals becomes a probability.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp
 
 from onecanvas_ros.core.records import Keyframe, KeyframeImages
 from onecanvas_ros.objects.association import Observation, merge
@@ -21,7 +21,7 @@ from onecanvas_ros.objects.box_fit import ObjectInstance, measure
 from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, lift_mask, overlaps, rough_place
 from onecanvas_ros.objects.cache import recall, same_floor
 from onecanvas_ros.objects.depth_cache import look_at
-from onecanvas_ros.objects.modifiers import looks_right, of_right_size
+from onecanvas_ros.objects.modifiers import may_be_sized_so, modifier_odds, of_right_size
 from onecanvas_ros.objects.records import Embedder, EmbeddingDetector
 from onecanvas_ros.objects.verification import (
     Guess,
@@ -39,15 +39,16 @@ if TYPE_CHECKING:
 _HOPELESS = -1.2  # a box's lead over its best rival, in logits
 _POINTS = 128
 _CROPS = 2
-_CROP_WEIGHT = 0.4  # of the classifier's logits against the detector's, which spread less
-# Logistic weights of: the name's logit, its lead, the share of views that confirm it, the
-# classifier's logit, and 1. docs/locating.md says how they were fitted.
-_WEIGHTS = 1.1, 1.3, 0.85, 0.3, -2.9
-_WEIGHTS_ALONE = 1.4, 1.7, 0.7, 0.0, -4.2
-_WORTH_CROPS = -5.0  # log odds without the classifier, below which it is not asked
-# Someone who names a thing has reason to think that there is one, but not that there are two.
-_FIRST_BONUS = 1.2
-_DOUBTFUL = 0.1
+_CROP_WEIGHT = 0.5  # of the classifier's logits against the detector's, which spread less
+# Logistic weights of the name's logit, its lead over its rivals, the share of views that confirm
+# it, and 1; with the classifier and without. docs/measuring.md says how they were fitted.
+_WEIGHTS, _WEIGHTS_ALONE = (0.7, 1.6, 0.75, -0.85), (0.85, 1.75, 0.85, 0.65)
+_WORTH_CROPS = -4.5  # log odds without the classifier, below which it is not asked
+# The fit asked for every kind in every room, and one in eight was there. Someone who names a kind
+# has reason to think that there is one, though not that there are two.
+_FIRST_BONUS = 2.0
+_SYNONYM, _SYNONYM_ALONE = 0.945, 0.88  # cosines of two names, in SigLIP and in OWL
+_DOUBTFUL = 0.05
 _GUESS_SCORE = 3.0  # times the detector's usual threshold
 
 
@@ -72,6 +73,7 @@ class Recognizer:
         self._frames: weakref.WeakKeyDictionary[KeyframeImages, _Frame] = (
             weakref.WeakKeyDictionary()
         )
+        self._rivals_of: dict[Meaning, np.ndarray] = {}
         self._vocabulary: dict[Embedder, np.ndarray] = {}
 
     def find(
@@ -98,6 +100,7 @@ class Recognizer:
             observations += [Observation(each, view, index) for each in lifted]
         category = meaning.category
         instances = [measure(each, floor_m, category) for each in merge(observations, views)]
+        instances = [each for each in instances if may_be_sized_so(meaning, each)]
         scored = []
         for instance, pool in zip(instances, self._pooled(meaning, instances, views), strict=True):
             on_progress(1.0)
@@ -139,6 +142,22 @@ class Recognizer:
         """(..., categories) logits: for each, that of its best name."""
         return np.maximum.reduceat(embeddings @ self._names(model).T, self._starts, axis=-1)
 
+    def _rivals(self, meaning: Meaning) -> np.ndarray:
+        """Which categories compete with a name. One that it is a synonym of does not."""
+
+        def find() -> np.ndarray:
+            family = set(meaning.family)
+            if meaning.modifiers or not family:
+                model = self._classifier or self._detector
+                words = model.embed(meaning.prompts[:1])[0]
+                words[-1] = 0  # the bias, so that this is a cosine
+                alike = self._by_category(model, words)
+                if alike.max() > (_SYNONYM if self._classifier else _SYNONYM_ALONE):
+                    family |= meaning_of(categories()[alike.argmax()].name).family
+            return np.array([each.name not in family for each in categories()])
+
+        return recall(self._rivals_of, meaning, find)
+
     def _frame(self, view: Keyframe) -> _Frame:
         if view.photo not in self._frames:
             embeddings, boxes = self._detector.proposals(view.photo)
@@ -158,7 +177,7 @@ class Recognizer:
         self, name: str, meaning: Meaning, view: Keyframe, floor_m: float | None
     ) -> list[Lifted]:
         found = self._detector.detect(view, meaning.prompts)
-        rivals, category = _rivals(meaning), meaning.category
+        rivals, category = self._rivals(meaning), meaning.category
         kept: list[Lifted] = []
         masks: list[np.ndarray] = []
         for detection in distinct([dataclasses.replace(each, label=name) for each in found]):
@@ -228,14 +247,17 @@ class Recognizer:
             self._detector.usual_score
         )
         pooled = pooled - _misfits(meaning, instance, floor_m)
-        rivals = np.append(_rivals(meaning), False)
-        terms = [strength, pooled[-1] - pooled[rivals].max(), hit_share, 0, 1]
-        log_odds = float(np.dot(terms, _WEIGHTS_ALONE))
-        models: list[tuple[Embedder, np.ndarray]] = [
-            (self._detector, np.mean([each.embedding for each in top[:3]], axis=0))  # type: ignore[arg-type]
-        ]
+        rivals = np.append(self._rivals(meaning), False)
+
+        def fitted(weights: Sequence[float]) -> float:
+            lead = pooled[-1] - logsumexp(pooled[rivals])
+            return float(np.dot([strength, lead, hit_share, 1], weights))
+
+        log_odds = fitted(_WEIGHTS_ALONE)
         if log_odds < _WORTH_CROPS:
             return log_odds
+        boxes = np.array([each.embedding for each in top[:3]])
+        models: list[tuple[Embedder, np.ndarray]] = [(self._detector, boxes.mean(axis=0))]
         if classifier := self._classifier:
             crops = [
                 classifier.embed_crop(each.keyframe.photo, each.lifted.detection.box)
@@ -244,19 +266,17 @@ class Recognizer:
             crop = np.mean(crops, axis=0)
             named = (classifier.embed(meaning.prompts) @ crop).max()
             pooled += _CROP_WEIGHT * np.append(self._by_category(classifier, crop), named)
-            terms[1], terms[3] = pooled[-1] - pooled[rivals].max(), named
-            log_odds = float(np.dot(terms, _WEIGHTS))
+            log_odds = fitted(_WEIGHTS)
             models.append((classifier, _CROP_WEIGHT * crop))
         if not meaning.modifiers:
             return log_odds
-        fits = looks_right(
-            meaning, lambda names: np.sum([m.embed(names) @ seen for m, seen in models], axis=0)
-        )
-        return float(logit(min(expit(log_odds) * fits, 0.9999)))
 
+        def logits(names: Sequence[str]) -> np.ndarray:
+            return np.sum([model.embed(names) @ seen for model, seen in models], axis=0)
 
-def _rivals(meaning: Meaning) -> np.ndarray:
-    return np.array([each.name not in meaning.family for each in categories()])
+        # Both must hold, and odds that are known not to must outweigh any bonus.
+        modifiers = modifier_odds(meaning, logits)
+        return min(log_odds, modifiers - _FIRST_BONUS * (modifiers < 0))
 
 
 def _clarity(observation: Observation) -> float:
@@ -280,12 +300,12 @@ def _may_be(category: Category, observation: Observation, floor_m: float | None)
 def _misfits(meaning: Meaning, instance: ObjectInstance, floor_m: float | None) -> np.ndarray:
     """For the categories, and lastly the name."""
     low_m, high_m = np.percentile(instance.points_m[:, 2], (1, 99))
-    longest_m = max(*instance.size_m[:2], high_m - low_m)
+    size_m = *instance.size_m[:2], high_m - low_m  # as seen, not as drawn down to the floor
     top_m = None if floor_m is None else high_m - floor_m
     is_flush = 2 * sum(each.lifted.is_flush for each in instance.sightings) > len(
         instance.sightings
     )
     is_cut = all(each.is_cut_off for each in instance.sightings)
     kinds = *categories(), meaning.category
-    misfits = np.array([each.misfit(longest_m, top_m, is_flush, is_cut) for each in kinds])
+    misfits = np.array([each.misfit(size_m, top_m, is_flush, is_cut) for each in kinds])
     return misfits * (0.3 if instance.best.keyframe.estimated else 1)

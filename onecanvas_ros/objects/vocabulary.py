@@ -1,6 +1,7 @@
 """The standing vocabulary, and what a name means in its terms."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib import resources
@@ -23,8 +24,8 @@ SIZE_WORDS = {
     **dict.fromkeys(("small", "smaller", "smallest", "little", "tiny"), ("size", -1)),
     **dict.fromkeys(("long", "longer", "longest", "wide", "wider", "widest"), ("length", 1)),
     **dict.fromkeys(("narrow", "narrower", "narrowest"), ("length", -1)),
-    **dict.fromkeys(("tall", "taller", "tallest", "high", "higher", "highest"), ("top", 1)),
-    **dict.fromkeys(("short", "shorter", "shortest", "low", "lower", "lowest"), ("top", -1)),
+    **dict.fromkeys(("tall", "taller", "tallest"), ("height", 1)),
+    **dict.fromkeys(("short", "shorter", "shortest"), ("height", -1)),
 }
 
 
@@ -43,19 +44,23 @@ class Category:
     def name(self) -> str:
         return self.names[0]
 
-    def misfit(self, longest_m: float, top_m: float | None, is_flush: bool, is_cut: bool) -> float:
+    def misfit(
+        self, size_m: Sequence[float], top_m: float | None, is_flush: bool, is_cut: bool
+    ) -> float:
         """How much less likely an object of this kind is to measure so, in log odds."""
-        if self.top_m and top_m is not None:
-            longest_m = max(
-                longest_m, min(top_m, 2.5 * longest_m, self.size_m[0])
-            )  # its feet may be hidden
+        longest_m = max(size_m)
+        if self.top_m and top_m is not None:  # its feet may be hidden
+            longest_m = max(longest_m, min(top_m, 3 * size_m[2], self.size_m[0]))
         over = math.log(longest_m / self.size_m[1])
         under = math.log(self.size_m[0] / longest_m)
         if self.top_m and top_m is not None:
             over = max(over, 1.5 * math.log(max(top_m, 0.01) / (self.top_m[1] + 0.05)))
             under = max(under, 1.5 * math.log((self.top_m[0] + 0.01) / max(top_m + 0.05, 0.01)))
+        over, under = max(over, 0), max(under, 0)
         pictured = is_flush and not self.may_be_flat
-        return 3 * max(over, 0) + (0.7 if is_cut else 2) * max(under, 0) + 2 * pictured
+        return (
+            3 * over * (1 + over) + (0.7 if is_cut else 2) * under * (1 + under / 2) + 4 * pictured
+        )
 
 
 @cache
@@ -92,7 +97,9 @@ class Meaning:
 
     @property
     def prompts(self) -> tuple[str, ...]:
-        return tuple(" ".join([*self.modifiers, each]) for each in self.category.names)
+        """Its synonyms, and its sorts: a floor lamp is a lamp."""
+        sorts = (each.name for each in categories() if each.parent in self.category.names)
+        return tuple(" ".join([*self.modifiers, each]) for each in (*self.category.names, *sorts))
 
 
 @lru_cache(maxsize=1024)

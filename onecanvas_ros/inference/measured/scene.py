@@ -22,6 +22,8 @@ from onecanvas_ros.objects.vocabulary import meaning_of
 _AS_SURE = 0.15  # objects within this of the likeliest may equally be the one that is meant
 _NEAR_M, _NEAR_ROBOT_M = 1.0, 2.0
 _SURE_OF_ANY = 0.7  # the confidence that an object needs to be named unasked
+_OVERLOOKED = 0.06  # the share of kinds in plain view that get no candidate
+_TAKEN_FOR_GRANTED = 3.0  # odds
 _TRIED_NAMES = 12
 
 
@@ -99,7 +101,7 @@ class Scene:
         matches = [each for each in fits if each.chance >= each.found.confidence / 2]
         others = [each.chance for each in fits if each not in matches]
         others += [each.confidence * fit(each) for each in doubtful]
-        complete = (1 - max(others, default=0)) * self._coverage(reference)
+        complete = self._none_missed(reference, max(others, default=0))
         if reference.pick and matches:
             centre = self.anchor(reference.anchor) if reference.anchor else self.robot
             pick = min if reference.pick == "nearest" else max
@@ -110,7 +112,8 @@ class Scene:
         """The objects that "the ..." may mean: at least one."""
         matches, complete = self.matches(reference)
         if not matches:
-            raise NotSeenError(complete)
+            # Someone who says "the sofa" has reason to think that there is one.
+            raise NotSeenError(complete / (complete + _TAKEN_FOR_GRANTED * (1 - complete)))
         best = max(each.chance for each in matches)
         return [each for each in matches if each.chance > best - _AS_SURE]
 
@@ -134,9 +137,10 @@ class Scene:
             self.anchors_chance *= match.chance
         return match.found
 
-    def _coverage(self, reference: Reference) -> float:
-        """The chance that a thing which is there has been seen."""
-        return 0.97 * self.seen_share(reference) ** 0.4
+    def _none_missed(self, reference: Reference, doubt: float) -> float:
+        """From the likeliest rejected candidate, and the chance that there was not even one."""
+        overlooked = _OVERLOOKED + 0.5 * (1 - self.seen_share(reference)) ** 1.5
+        return (1 - doubt) * (1 - overlooked)
 
     def _search(self, name: str) -> tuple[list[LocatedObject], list[LocatedObject]]:
         if meaning_of(name).category.is_scenery:
@@ -170,7 +174,7 @@ class Scene:
                 if holds and (not best or rank(each) < rank(best.found)):
                     best = match
         # The vocabulary does not know every kind of thing.
-        return [best] if best else [], 0.7 * self._coverage(reference)
+        return [best] if best else [], self._none_missed(reference, 0.3)
 
     def _qualifiers(self, reference: Reference) -> Callable[[LocatedObject], float]:
         """Gives the chance that an object fits them all."""
