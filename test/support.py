@@ -13,7 +13,7 @@ import pytest
 from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 
-from onecanvas_ros import Config, Frame, Origin, PixelMark, Query
+from onecanvas_ros import Config, Frame, OneCanvasError, Origin, PixelMark, Query
 
 ROOT = Path(__file__).resolve().parents[1]
 GOLDEN = ROOT / "test" / "golden"
@@ -84,6 +84,14 @@ def step_logits(engine, query):
     """Answer a query, and return the answer with the logits that produced each token."""
     with recorded_logits(engine.model) as steps:
         return engine.ask(query), np.array([each[0].cpu().numpy() for each in steps])
+
+
+def failure(call, *arguments):
+    try:
+        call(*arguments)
+    except OneCanvasError as error:
+        return error
+    return None
 
 
 def assert_within(actual, expected, tolerance):

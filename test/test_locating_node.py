@@ -10,61 +10,27 @@ import numpy as np
 import pytest
 import scenes
 from ruamel.yaml import YAML
-from support import ROOT, assert_within, tiny_config
+from support import ROOT, assert_within, failure, tiny_config
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 pytest.importorskip("embreex", reason="the simulator needs embreex")
 
-import torch
-import transformers as hf
-from box_worlds import CRATE, FLOOR, WALL
+from box_worlds import CRATE
 from geometry_msgs.msg import Point, PointStamped
-from onecanvas_ros.msg import Answer, Query
+from one_crate import DEPTH_M, LENS, POSE, RGB, TIMED, save_detector
+from onecanvas_ros.msg import Answer
 from onecanvas_ros.srv import Locate
 from rclpy.action import ActionServer
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
-from onecanvas_ros import Client, Frame, OneCanvasError
+from onecanvas_ros import Client, Frame
 from onecanvas_ros.core.errors import Code
-from onecanvas_ros.core.geometry import pose_matrix
 from onecanvas_ros.core.records import MARK
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
-from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, lens
-from onecanvas_ros.sim.renderer import Renderer
-from onecanvas_ros.sim.world import World
 
 LEFT = "What is on my left?"
-POSE = pose_matrix(BASE_FROM_CAMERA)
-LENS = lens(320, 240)
-RGB, DEPTH_M, OWNERS = Renderer(World((), (), (FLOOR, WALL), (CRATE,)), LENS, 320, 240).render(POSE)
-TIMED = scenes.packets([Frame(RGB, DEPTH_M, LENS, POSE, scenes.START_NS)])
-
-
-def save_detector(folder):
-    """A real YOLOS, whose heads always give the crate's box, as a backpack."""
-    shape = hf.YolosConfig(
-        hidden_size=8,
-        intermediate_size=8,
-        num_hidden_layers=1,
-        num_attention_heads=1,
-        image_size=[32, 32],
-        num_detection_tokens=1,
-        id2label={0: "backpack", 1: "bed"},
-    )
-    network = hf.YolosForObjectDetection(shape)
-    places = np.argwhere(OWNERS == 0)[:, ::-1] / (320, 240)
-    low, high = places.min(axis=0), places.max(axis=0)
-    box = torch.tensor([*(low + high) / 2, *(high - low)]).logit()
-    for head, bias in (
-        (network.bbox_predictor, box),
-        (network.class_labels_classifier, torch.tensor([5.0, 0, 0])),
-    ):
-        head.layers[-1].weight.data.zero_()
-        head.layers[-1].bias.data.copy_(bias)
-    network.save_pretrained(folder)
-    hf.YolosImageProcessor().save_pretrained(folder)
 
 
 @pytest.fixture(scope="module")
@@ -89,14 +55,6 @@ def rig(tmp_path_factory):
 def show(rig, stamp_ns=scenes.START_NS):
     rig.play(scenes.packets([Frame(RGB, DEPTH_M, LENS, POSE, stamp_ns)]), rate=20)
     rig.wait_until(lambda: not failure(rig.client.ask, LEFT), "a frame", 20)
-
-
-def failure(call, *arguments):
-    try:
-        call(*arguments)
-    except OneCanvasError as error:
-        return error
-    return None
 
 
 def heard(rig, kind, topic):
@@ -284,32 +242,3 @@ def test_the_rviz_configuration_names_the_nodes_topics(rig):
     assert len(shown) == 3
     for topic, plugin in shown.items():
         assert offered[f"/{topic}"][0].split("/")[-1] == plugin.split("/")[-1]
-
-
-def test_a_node_without_a_model_measures_with_evidence(tmp_path, parser_model):
-    save_detector(tmp_path)
-    settings = {"model.name": "none", "query.parser": parser_model, "depth.fallback": False}
-    settings |= {"locate.model": str(tmp_path), "locate.min_side_px": 64}
-    with (
-        private_ros(),
-        NodeHarness(settings, namespace="/measuring") as rig,
-        Client("/measuring/onecanvas") as client,
-    ):
-        rig.wait_for_state("active")
-        rig.advertise({packet.topic: packet.msgtype for _, packet in TIMED})
-        rig.play(TIMED, rate=20)
-        rig.wait_until(lambda: not failure(client.locate, "backpack"), "a frame", 20)
-
-        far = client.ask("How far is the backpack, in centimeters?")
-        served = rig.ask(Query(question="Is there a bed?", method=Query.METHOD_AUTO))
-
-        assert (float(far.text), far.value) == (
-            pytest.approx(191, abs=8),
-            pytest.approx(1.91, abs=0.08),
-        )
-        assert far.method == served.method == Query.METHOD_MEASURED and 0 < far.confidence < 1
-        assert (
-            far.evidence[0].label == "backpack" and bytes(far.evidence[0].crop[:2]) == b"\xff\xd8"
-        )
-        assert (served.text, list(served.evidence)) == ("no", []) and served.seen_share < 0.4
-        assert failure(client.ask, "What color is the bed?").code == Code.NOT_MEASURABLE

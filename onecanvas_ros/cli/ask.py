@@ -4,10 +4,9 @@ import dataclasses
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -37,10 +36,7 @@ from onecanvas_ros.core.errors import InvalidQueryError, OneCanvasError
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config
-    from onecanvas_ros.core.records import Answer, Keyframe, Origin, Query
-
-_A = TypeVar("_A")
-_B = TypeVar("_B")
+    from onecanvas_ros.core.records import Answer, Keyframe, Method, Origin, Query
 
 
 def ask(
@@ -75,106 +71,95 @@ def ask(
         raise typer.BadParameter(
             "it must end in .png, and is not for three-view", param_hint="--out"
         )
-    make = partial(Query, max_new_tokens=max_new_tokens or 0, method=asking)
-    queries = [_attempt(make, each) for each in questions]
-    if any(isinstance(each, Query) for each in queries):
-        check_source(source)
-    if asking == "three_view":
-        outcomes = _by_views(source, settings, at, queries)
-    else:
-        outcomes = _by_engine(source, settings, at, fixed_origin, queries, out)
-    results, refusals = [], []
-    for number, (question, outcome) in enumerate(zip(questions, outcomes, strict=True), 1):
-        results.append(_as_json(question, outcome))
-        if isinstance(outcome, OneCanvasError):
-            refusals.append(outcome)
+    results: list[Answer | OneCanvasError] = []
+    queries = [_checked(each, asking, max_new_tokens or 0, settings) for each in questions]
+    asked = [each for each in queries if isinstance(each, Query)]
+    outcomes = _answers(source, settings, at, fixed_origin, asked, out)
+    for number, query in enumerate(queries, 1):
+        results.append(result := next(outcomes) if isinstance(query, Query) else query)
+        if isinstance(result, OneCanvasError):
             which = f"Question {number} of {len(questions)}: " * (len(questions) > 1)
-            print(f"Error: {which}{outcome}", file=sys.stderr, flush=True)
+            print(f"Error: {which}{result}", file=sys.stderr, flush=True)
         elif not as_json:
-            print(_as_text(outcome), flush=True)
-    if as_json and len(refusals) < len(questions):
-        print_json(results)
-    raise typer.Exit(1 if refusals else 0)
+            print(_as_text(result), flush=True)
+    next(outcomes, None)  # draws the picture
+    refused = [isinstance(each, OneCanvasError) for each in results]
+    if as_json and not all(refused):
+        print_json(list(map(_as_json, questions, results)))
+    raise typer.Exit(1 if any(refused) else 0)
 
 
-def _attempt(work: Callable[[_A], _B], given: _A | OneCanvasError) -> _B | OneCanvasError:
-    """A refusal concerns one question. Any other error, such as a missing model, ends them all."""
+def _checked(
+    question: str, method: "Method", max_new_tokens: int, settings: "Config"
+) -> "Query | OneCanvasError":
+    from onecanvas_ros.core.records import Query
+    from onecanvas_ros.model.checkpoint import read_checkpoint
+    from onecanvas_ros.model.hub import SHIPPED
+
     try:
-        return given if isinstance(given, OneCanvasError) else work(given)
+        query = Query(question, max_new_tokens=max_new_tokens, method=method)
+        is_small = method == "canvas" and settings.model.name in SHIPPED
+        if is_small and (templates := read_checkpoint(settings.model).phrasebook):
+            templates.normalize(question)
     except InvalidQueryError as error:
         return error
+    return query
 
 
-def _by_engine(
+def _answers(
     source: Path,
     settings: "Config",
     at_s: float | None,
     origin: "Origin | None",
-    queries: "list[Query | OneCanvasError]",
+    queries: "list[Query]",
     picture: Path | None,
 ) -> "Iterator[Answer | OneCanvasError]":
-    """The model is loaded only if a question is left for it."""
-    from onecanvas_ros.core.records import Answer, Query, Request
+    """A refusal concerns one question. Any other error, such as a missing model, ends them all."""
+    from onecanvas_ros.core.records import Origin, Request, TokenLayout
+    from onecanvas_ros.ingest import video
     from onecanvas_ros.memory import Memory
-    from onecanvas_ros.model.checkpoint import read_checkpoint, read_layout
+    from onecanvas_ros.model.checkpoint import read_checkpoint, read_layout, read_views_checkpoint
 
-    method = next((each.method for each in queries if isinstance(each, Query)), None)
-    if method == "canvas" and (templates := read_checkpoint(settings.model).phrasebook):
-        taught = [_attempt(lambda query: templates.normalize(query.question), q) for q in queries]
-        queries = [
-            q if isinstance(each, str) else each for q, each in zip(queries, taught, strict=True)
-        ]
-    if not any(isinstance(each, Query) for each in queries):
-        yield from cast("list[OneCanvasError]", queries)
+    if not queries:
         return
-    assert method
-    memory = Memory(settings, read_layout(settings.model))
+    check_source(source)
+    # A wrong model is refused before the replay.
+    if (method := queries[0].method) == "three_view":
+        read_views_checkpoint(settings.views.model)
+        layout, origin = TokenLayout(), Origin.camera()
+    else:
+        layout = (
+            read_checkpoint(settings.model).layout
+            if method == "canvas"
+            else read_layout(settings.model)
+        )
+    memory = Memory(settings, layout)
+    if method == "three_view" and video.is_footage(source) and not settings.views.measured:
+        from onecanvas_ros.inference.three_view import Reasoner
+
+        rgb, reasoner = video.read(source, 1, at_s)[-1].rgb, Reasoner(settings)  # no geometry
+        yield from (_unless_refused(partial(reasoner.ask, rgb, each)) for each in queries)
+        return
     selection = replayed(source, memory, at_s, origin, method)
 
     from onecanvas_ros.inference.engine import Engine
 
-    measurer, outcomes = Engine(settings, None, memory).measurer, []
-    for query in queries:
-        with progress("Searching") as show:
-            outcome = _attempt(
-                partial(measurer.answer, selection=selection, on_progress=show), query
-            )
-        outcomes.append(outcome or Request(replace(cast(Query, query), method="canvas"), selection))
-    requests = [each for each in outcomes if isinstance(each, Request)]
-    settled = Engine.from_config(settings, memory).answer_many(requests) if requests else iter(())
-    answers = []
-    for each in outcomes:
-        answers.append(
-            _attempt(Request.result, next(settled)) if isinstance(each, Request) else each
-        )
-        yield answers[-1]
+    requests = [Request(each, selection) for each in queries]
+    settled, results = Engine(settings, None, memory).answer_many(requests), []
+    for request in requests:
+        with progress("Searching") as request.on_searched:
+            results.append(_unless_refused(next(settled).result))
+        yield results[-1]
     if picture:
-        _draw(
-            picture,
-            memory.keyframes,
-            selection.origin,
-            [a for a in answers if isinstance(a, Answer)],
-        )
+        answers = [each for each in results if not isinstance(each, OneCanvasError)]
+        _draw(picture, memory.keyframes, selection.origin, answers)
 
 
-def _by_views(
-    source: Path, settings: "Config", at_s: float | None, queries: "list[Query | OneCanvasError]"
-) -> "Iterator[Answer | OneCanvasError]":
-    from onecanvas_ros.core.records import Origin, TokenLayout
-    from onecanvas_ros.inference.three_view import Reasoner
-    from onecanvas_ros.ingest import video
-    from onecanvas_ros.memory import Memory
-
-    reasoner = Reasoner(settings)
-    _ = reasoner.checkpoint  # a wrong one is refused before the replay
-    answer: Callable[[Query], Answer]
-    if video.is_footage(source) and not settings.views.measured:  # it needs no geometry
-        answer = partial(reasoner.ask, video.read(source, 1, at_s)[-1].rgb)
-    else:
-        memory = Memory(settings, TokenLayout())
-        selection = replayed(source, memory, at_s, Origin.camera(), "three_view")
-        answer = partial(reasoner.answer, selection=selection)
-    return (_attempt(answer, each) for each in queries)
+def _unless_refused(answer: "Callable[[], Answer]") -> "Answer | OneCanvasError":
+    try:
+        return answer()
+    except InvalidQueryError as error:
+        return error
 
 
 def _draw(
@@ -203,7 +188,7 @@ def _as_text(answer: "Answer") -> str:
     lines.append(f"   ({trust(answer.method, answer.confidence, answer.seen_share)})")
     for each in answer.evidence:
         where = each.distance_m, each.bearing_rad, each.position_m
-        lines.append(f"   {describe(each.label, each.confidence, *where)}")
+        lines.append(f"   {describe(f'centre of {each.label}', each.confidence, *where)}")
     return "\n".join(filter(None, lines))
 
 

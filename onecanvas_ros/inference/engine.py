@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,26 +71,22 @@ class Engine:
         self.reasoner = Reasoner(config)
         self.locator = Locator(self.memory, detector)
         self.measurer = Measurer(self.locator, QuestionParser(config.query.parser))
-        self._reader = QuestionReader(
-            self.measurer.parser, model.prompt.phrasebook if model else None
-        )
 
     @classmethod
-    def from_config(cls, config: Config | None = None, memory: Memory | None = None) -> "Engine":
+    def from_config(cls, config: Config | None = None) -> "Engine":
         """Load the configured model, downloading it if need be."""
         config = config or Config()
-        model = (
-            None
-            if config.model.is_none
-            else load_model(read_checkpoint(config.model), config.model)
-        )
-        return cls(config, model, memory)
+        return cls(config, None if config.model.is_none else _load(config))
 
     @property
     def model(self) -> CanvasModel:
-        if not self._model:
-            raise InvalidQueryError("No model is loaded.", "Use the method measured, or name one.")
+        """An engine that was given none loads the configured one when a query needs it."""
+        self._model = self._model or _load(self.config)
         return self._model
+
+    @cached_property
+    def _reader(self) -> QuestionReader:
+        return QuestionReader(self.measurer.parser, self.model.prompt.phrasebook)
 
     def drop_canvas(self) -> None:
         if self._model:
@@ -244,7 +240,7 @@ class Engine:
                 request.settle(
                     self.reasoner.answer(query, selection, request.check, request.on_text)
                 )
-            elif measured := self.measurer.answer(query, selection, lambda _: request.check()):
+            elif measured := self.measurer.answer(query, selection, request.report_search):
                 request.settle(measured)
             else:
                 CanvasBatch(self.model, self.config, self._reader, request).run(joiner)
@@ -285,6 +281,10 @@ class Engine:
             "Lower model.image_size or memory.max_frames, set model.quantization or "
             "memory.max_tokens, or free memory on the device.",
         )
+
+
+def _load(config: Config) -> CanvasModel:
+    return load_model(read_checkpoint(config.model), config.model)
 
 
 def _query(

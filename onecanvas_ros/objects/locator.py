@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T", "CropClassifier", "Segmenter")
+_SAME_GUESS_M = 0.4
 Progress = Callable[[float], None]
 
 
@@ -58,6 +59,7 @@ class Locator:
         self._detector = detector
         self._found: dict[tuple[str, ...], list[_Found]] = {}
         self._found_in: list[weakref.ref[Keyframe]] = []
+        self._guesses: list[Guess] | None = None
         self._checkers: list[str] = []
 
     @classmethod
@@ -112,10 +114,7 @@ class Locator:
         self, text: str, robot: Origin | None, keyframes: Sequence[Keyframe], on_progress: Progress
     ) -> tuple[list[LocatedObject], list[LocatedObject]]:
         """As `locate`, and also the candidates that were too doubtful, which have no goals."""
-        keyframes = _posed(keyframes)
-        names, references = self.names(text), [weakref.ref(each) for each in keyframes]
-        if references != self._found_in:
-            self._found, self._found_in = {}, references
+        keyframes, names = self._current(keyframes), self.names(text)
         found = recall(self._found, names, lambda: self._find(names, keyframes, on_progress))
         if not (robot and robot.mode == "pose"):
             robot = self.memory.place.origin or camera_origin(keyframes[-1])
@@ -125,11 +124,33 @@ class Locator:
 
     def guesses(self, keyframes: Sequence[Keyframe], on_progress: Progress) -> list[Guess]:
         """What the detector makes of each frame when it is given no name."""
-        found, keyframes = [], _posed(keyframes)
-        for index, keyframe in enumerate(keyframes):
-            on_progress(index / len(keyframes))
-            found += self._finder.guesses(upright(keyframe))
-        return found
+        keyframes = self._current(keyframes)
+        if self._guesses is None:
+            found = {}
+            for index, keyframe in enumerate(keyframes):
+                on_progress(index / len(keyframes))
+                for each in self._finder.guesses(upright(keyframe)):
+                    found[
+                        each.name, tuple(round(at_m / _SAME_GUESS_M) for at_m in each.position_m)
+                    ] = each
+            self._guesses = list(found.values())
+        return self._guesses
+
+    @property
+    def unasked_confidence(self) -> float:
+        """What an object needs to be reported though nobody named it."""
+        return self._finder.unasked_confidence
+
+    def _current(self, keyframes: Sequence[Keyframe]) -> list[Keyframe]:
+        """Those with a pose. What was found in other keyframes is forgotten."""
+        keyframes = [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]
+        if not keyframes:
+            raise NoFramesError(
+                "No frame with a pose is remembered.", "Observe at least one before locating."
+            )
+        if (references := [weakref.ref(each) for each in keyframes]) != self._found_in:
+            self._found, self._guesses, self._found_in = {}, None, references
+        return keyframes
 
     @cached_property
     def _finder(self) -> Recognizer | Voter:
@@ -186,7 +207,8 @@ class Locator:
             mark_m=_vector(instance.mark_m()),
             goal=None,
             no_goal_reason="",
-            is_whole=_is_whole(instance, keyframes),
+            is_whole=_in_one_image(instance, keyframes, top=False),
+            is_top_seen=_in_one_image(instance, keyframes, top=True),
             crop=crop_jpeg(best.keyframe.photo, best.lifted.detection.box) if is_accepted else b"",
             outline_m=tuple((x_m, y_m) for x_m, y_m in instance.outline_m().tolist()),
             seen_from_m=_vector(best.keyframe.fixed_from_camera[:3, 3]),
@@ -196,24 +218,18 @@ class Locator:
         return _Found(located, find_stands(instance, keyframes, floor, self.memory.config.locate))
 
 
-def _posed(keyframes: Sequence[Keyframe]) -> list[Keyframe]:
-    if posed := [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]:
-        return posed
-    raise NoFramesError(
-        "No frame with a pose is remembered.", "Observe at least one before locating."
-    )
-
-
-def _is_whole(instance: ObjectInstance, keyframes: Sequence[Keyframe]) -> bool:
-    """Whether some camera had all of its points within the image."""
+def _in_one_image(instance: ObjectInstance, keyframes: Sequence[Keyframe], top: bool) -> bool:
+    """Whether some camera had all of its points, or all of its `top`, within the image."""
+    points_m = instance.points_m[:256]
+    points_m = points_m[points_m[:, 2] >= np.percentile(points_m[:, 2], 95)] if top else points_m
     for each in instance.sightings:
         keyframe = keyframes[each.index]  # not turned upright, which would move the image's edges
-        local_m = transform(invert(keyframe.fixed_from_camera), instance.points_m[:256])
-        shares = np.divide(
-            keyframe.photo.intrinsics.project(local_m),
-            np.array(keyframe.photo.source_hw)[::-1, None],
+        pixels = keyframe.photo.intrinsics.project(
+            transform(invert(keyframe.fixed_from_camera), points_m)
         )
-        if not each.is_cut_off and (np.abs(shares - 0.5) < 0.485).all(axis=0).mean() > 0.98:
+        inside = np.abs(np.transpose(pixels) / keyframe.photo.source_hw[::-1] - 0.5) < 0.485
+        is_cut = each.lifted.detection.box[1] < 0.02 if top else each.is_cut_off
+        if not is_cut and inside.all(axis=1).mean() > (0.5 if top else 0.98):
             return True
     return False
 

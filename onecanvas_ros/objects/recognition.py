@@ -63,6 +63,8 @@ class _Frame:
 
 
 class Recognizer:
+    unasked_confidence = 0.93  # such as is still likely without the bonus for being named
+
     def __init__(
         self,
         detector: EmbeddingDetector,
@@ -119,7 +121,10 @@ class Recognizer:
         sure = np.flatnonzero(scores > _GUESS_SCORE * self._detector.usual_score)
         named = [(kinds[best[at]], frame.boxes[at]) for at in sure]
         found = (
-            guess(view, kind.parent or kind.name, box) for kind, box in named if not kind.is_scenery
+            guess(view, name, box)
+            for kind, box in named
+            for name in filter(None, (kind.parent, kind.name))
+            if not kind.is_scenery and kind.top_m[:1] != (0,)  # a rug is part of the floor
         )
         return [each for each in found if each]
 

@@ -63,6 +63,8 @@ class _Searched:
 
 
 class Voter:
+    unasked_confidence = 0.6
+
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._searched: weakref.WeakKeyDictionary[

@@ -9,7 +9,7 @@ Vector = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class LocatedObject:
-    """One object, in the fixed frame. All but the last two are fields of LocatedObject.msg.
+    """One object, in the fixed frame. All but the last three are fields of LocatedObject.msg.
 
     Attributes:
         position_m, size_m, heading_rad: an upright box round what has been seen of it.
@@ -21,6 +21,7 @@ class LocatedObject:
         crop: a JPEG file of its best view.
         outline_m: the corners of its footprint, which distances are measured to.
         seen_from_m: the camera of its best view.
+        is_top_seen: as `is_whole`, for its top alone.
     """
 
     label: str
@@ -40,3 +41,4 @@ class LocatedObject:
     crop: bytes = field(default=b"", repr=False)
     outline_m: tuple[tuple[float, float], ...] = field(default=(), repr=False)
     seen_from_m: Vector = field(default=(0.0, 0.0, 0.0), repr=False)
+    is_top_seen: bool = field(default=True, repr=False)

@@ -163,7 +163,12 @@ class Request:
     check: Callable[[], None] = lambda: None
     on_text: Callable[[str], None] | None = None
     on_settled: Callable[[Answer | Exception], None] = lambda outcome: None
+    on_searched: Callable[[float], None] = lambda share: None  # of the frames, in measuring
     outcome: Answer | Exception | None = None
+
+    def report_search(self, share: float) -> None:
+        self.check()
+        self.on_searched(share)
 
     def settle(self, outcome: Answer | Exception) -> None:
         self.outcome = outcome

@@ -148,7 +148,11 @@ def _extent(question: ParsedQuestion, scene: Scene) -> Measured:
             )
         length_m = long_m
     range_m = math.dist(found.seen_from_m, found.position_m)
-    share = 0.3 if found.depth_estimated or not found.is_whole else 0.07
+    # The height of what stands on the floor is that of its top.
+    stands = scene.floor and geometry.bottom_m(found) < scene.floor.height_m + 0.01
+    by_top = question.kind == "top" or (question.kind == "height" and stands)
+    is_known = (found.is_top_seen if by_top else found.is_whole) and not found.depth_estimated
+    share = 0.07 if is_known else 0.3
     return _length(length_m, math.hypot(0.012 * range_m, share * length_m), match)
 
 

@@ -61,8 +61,8 @@ def error_m(*objects: LocatedObject) -> float:
     errors_m = [0.02]
     for each in objects:
         range_m = math.dist(each.seen_from_m, each.position_m)
-        errors_m.append(range_m * (0.3 if each.depth_estimated else 0.02))
-        errors_m.append(max(each.size_m[:2]) * (0.05 if each.is_whole else 0.1))
+        errors_m.append(range_m * (0.3 if each.depth_estimated else 0.015))
+        errors_m.append(max(each.size_m[:2]) * (0.025 if each.is_whole else 0.08))
     return math.hypot(*errors_m)
 
 

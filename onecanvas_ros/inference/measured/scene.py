@@ -1,6 +1,7 @@
 """Finds the objects that a question's words refer to."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,10 +22,9 @@ from onecanvas_ros.objects.vocabulary import meaning_of
 
 _AS_SURE = 0.15  # objects within this of the likeliest may equally be the one that is meant
 _NEAR_M, _NEAR_ROBOT_M = 1.0, 2.0
-_SURE_OF_ANY = 0.7  # the confidence that an object needs to be named unasked
 _OVERLOOKED = 0.06  # the share of kinds in plain view that get no candidate
 _TAKEN_FOR_GRANTED = 3.0  # odds
-_TRIED_NAMES = 12
+_TRIED_NAMES = 16
 
 
 class Match(NamedTuple):
@@ -150,28 +150,38 @@ class Scene:
 
     def _nearest_of_any_kind(self, reference: Reference) -> tuple[list[Match], float]:
         """Checks the detector's first guesses in order of distance, until one holds."""
-        centre = self.anchor(reference.anchor) if reference.anchor else self.robot
+        centres = [self.robot]
+        if reference.anchor:
+            centres = [each.found for each in self.likeliest(reference.anchor)]
         sign = -1 if reference.pick == "farthest" else 1
         fit, best = self._qualifiers(reference), None
 
         def rank(found: LocatedObject) -> float:
-            return sign * gap_m(found, centre)
+            return sign * min(gap_m(found, each) for each in centres)
 
         guesses = self._locator.guesses(self._selection.remembered, self._on_progress)
         rough = [
             replace(geometry.point(at_m, name), size_m=(size_m, size_m, size_m / 2))
             for name, at_m, size_m in guesses
         ]
-        ranks: dict[str, float] = {}
-        for each in sorted((each for each in rough if fit(each) > 0.2), key=rank):
-            ranks.setdefault(each.label, rank(each) - max(each.size_m) / 2)
-        for name in sorted(ranks, key=ranks.__getitem__)[:_TRIED_NAMES]:
+        ranks: dict[str, float] = {}  # the best that a name could reach
+        weights: defaultdict[str, float] = defaultdict(float)
+        for each in rough:
+            if (chance := fit(each)) > 0.2:
+                reach = rank(each) - max(each.size_m) / 2
+                reach = max(reach, 0) if sign > 0 else reach
+                ranks[each.label] = min(reach, ranks.get(each.label, math.inf))
+                weights[each.label] += chance
+        for name in sorted(ranks, key=lambda each: (ranks[each], -weights[each]))[:_TRIED_NAMES]:
             if best and ranks[name] > rank(best.found):
                 break
             for each in self._search(name)[0]:
                 match = Match(each, each.confidence * fit(each))
-                holds = each.confidence > _SURE_OF_ANY and match.chance >= each.confidence / 2
-                if holds and (not best or rank(each) < rank(best.found)):
+                holds = (
+                    each.confidence > self._locator.unasked_confidence
+                    and match.chance >= each.confidence / 2
+                )
+                if holds and (not best or _is_better(each, best.found, rank)):
                     best = match
         # The vocabulary does not know every kind of thing.
         return [best] if best else [], self._none_missed(reference, 0.3)
@@ -225,6 +235,18 @@ class Scene:
         # Without a floor, the origin is taken to be at a usual height for a camera.
         floor_m = self.floor.height_m if self.floor else self._selection.origin.position_m[2] - 1.2
         return Room(self._selection.remembered, self.viewer.position_m, floor_m)
+
+
+def _is_better(
+    new: LocatedObject, old: LocatedObject, rank: Callable[[LocatedObject], float]
+) -> bool:
+    """It is nearer, or it is the same object under a narrower name: a backpack, not a bag."""
+    if not _is_same(new, old):
+        return rank(new) < rank(old)
+    one, other = (meaning_of(each.label).category for each in (new, old))
+    if other.parent == one.name:
+        return False
+    return one.parent == other.name or new.confidence > old.confidence
 
 
 def _is_same(one: LocatedObject, other: LocatedObject) -> bool:
