@@ -215,6 +215,27 @@ def demo(
         print(f"Wrote {model}. Try it with 'onecanvas {trial} --model {model}'.")
 
 
+@app.command()
+def parser(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the adapter.")],
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_FOLDER", help="Default: all-MiniLM-L6-v2.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Batches of 32 questions.")] = 9000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Of the questions and weights.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Train the question parser of measured answers, on synthetic questions, on the CPU."""
+    from onecanvas_ros.inference.questions.parser import DEFAULT_ENCODER, SHIPPED_ADAPTER
+    from onecanvas_ros.training.question_parser.recipe import train_parser
+
+    loss = train_parser(out.expanduser(), encoder or DEFAULT_ENCODER, steps, seed)
+    if as_json:
+        print_json({"adapter": str(out), "steps": steps, "loss": loss})
+    else:
+        print(f"Wrote {out}, with a loss of {loss:.3f}. To use it, copy it to {SHIPPED_ADAPTER}.")
+
+
 def _settings(
     file: Path | None, sets: list[str] | None, model: str | None, size: Size | None, default: str
 ) -> tuple["Config", dict[str, Any]]:

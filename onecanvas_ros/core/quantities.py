@@ -50,6 +50,11 @@ class Quantity(NamedTuple):
     unit: str = ""
 
 
+def unit_in_metres(word: str) -> float:
+    """The size of a unit of length such as "cm" or "feet"; 0 for any other word."""
+    return next((size for names, size in _METRES.items() if re.fullmatch(names, word)), 0.0)
+
+
 def find_quantity(answer: str, question: str) -> Quantity | None:
     """None unless the answer holds exactly one number.
 
@@ -70,7 +75,7 @@ def find_quantity(answer: str, question: str) -> Quantity | None:
         unit = re.search(rf"\b(?:in|many)\s+{_UNIT}", question.lower())
     if not unit:
         return Quantity(number)
-    metres = next(size for names, size in _METRES.items() if re.fullmatch(names, unit["length"]))
+    metres = unit_in_metres(unit["length"])
     if unit["square"] or unit["power"]:
         return Quantity(number, metres**2, "m2")
     return Quantity(number, metres, "m")

@@ -1,0 +1,1 @@
+"""Trains the model that reads questions, on synthetic ones."""
