@@ -25,7 +25,14 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["onecanvas_ros*"]),
-    package_data={"onecanvas_ros": ["evaluation/report.html", "checkpoints/*/*"]},
+    package_data={
+        "onecanvas_ros": [
+            "evaluation/report.html",
+            "objects/vocabulary.txt",
+            "checkpoints/*/*",
+            "training/question_parser/wordings/*.yaml",
+        ]
+    },
     install_requires=[
         "accelerate>=1.10",
         "backports.zstd; python_version < '3.14'",
@@ -44,6 +51,7 @@ setup(
         "ruamel.yaml>=0.18",
         "safetensors>=0.4",
         "scipy>=1.11",
+        "sentencepiece>=0.2",
         "tensorboard>=2.17",
         "timm>=1.0",
         "torch>=2.10",

@@ -189,6 +189,8 @@ def test_a_firm_no_from_the_model_overrules_its_answer(parser_model, tiny_model,
     assert math.isnan(answer.value) and not answer.truncated
     assert engine.ask("How many pianos are there?", ROBOT).value == 0
     assert engine.ask("Is there a piano?", ROBOT).text != "no"
+    assert engine.ask("What is the piano made of?", ROBOT).text == "not seen"
+    assert engine.ask("What is the time?", ROBOT).text != "not seen"
     assert len(asked) == 1  # the canvas remembers it
 
 

@@ -1,7 +1,6 @@
 """The question parser with its shipped adapter, on wordings that it was not trained on."""
 
 import json
-import os
 import random
 import re
 import shutil
@@ -11,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from huggingface_hub import try_to_load_from_cache
 from ruamel.yaml import YAML
 from safetensors.torch import load_file, save_file
 from support import ROOT
@@ -20,7 +18,7 @@ from onecanvas_ros.core.errors import CheckpointError, NotMeasurableError
 from onecanvas_ros.core.records import MARK
 from onecanvas_ros.datasets.benchmarks import read_spbench, read_sqa3d, read_vsi
 from onecanvas_ros.inference.questions.assembly import assemble, check
-from onecanvas_ros.inference.questions.parser import DEFAULT_ENCODER, QuestionParser
+from onecanvas_ros.inference.questions.parser import QuestionParser
 from onecanvas_ros.inference.questions.records import ParsedQuestion, Reference
 from onecanvas_ros.inference.questions.tags import KINDS, OWNED_ROLES, OWNERS, ROLES, TaggedWord
 from onecanvas_ros.inference.questions.words import (
@@ -31,17 +29,13 @@ from onecanvas_ros.inference.questions.words import (
 )
 from onecanvas_ros.training.question_parser.grammar import Grammar
 
-MODELS = os.environ.get("ONECANVAS_TEST_MODELS", ROOT / ".venv" / "models")  # a hub cache
 LABELS = ROOT / "test" / "data"
 DECLINED = "declined"
 
 
 @pytest.fixture(scope="module")
-def encoder():
-    weights = try_to_load_from_cache(DEFAULT_ENCODER, "model.safetensors", MODELS)
-    if not isinstance(weights, str):
-        pytest.skip(f"needs {DEFAULT_ENCODER} in {MODELS}, which 'make test' fetches")
-    return str(Path(weights).parent)
+def encoder(parser_model):
+    return parser_model
 
 
 @pytest.fixture(scope="module")

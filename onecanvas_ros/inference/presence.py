@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from onecanvas_ros.inference.questions.parser import QuestionParser
 from onecanvas_ros.inference.questions.records import ParsedQuestion, if_not_seen
 from onecanvas_ros.memory.canvas.placement import offsets_from
 from onecanvas_ros.model.question_templates import QuestionTemplates
+from onecanvas_ros.objects.vocabulary import meaning_of
 
 _log = logging.getLogger(__name__)
 FIRM = 0.9  # the probability of a "no" that overrules the answer
@@ -37,19 +39,13 @@ class QuestionReader:
         self._parser: QuestionParser | None = parser
         self._templates = templates
         self._read = lru_cache(maxsize=256)(self._parse)
+        self._open_checks = lru_cache(maxsize=256)(self._checks_by_parser)
 
     def checks(self, question: str) -> Checks:
         if templates := self._templates:  # it knows no other wording, and needs no parser
             names = templates.things(question) * (_TAUGHT_QUESTION in templates.phrasings)
             return Checks(tuple(_TAUGHT_QUESTION.format(thing=each) for each in names))
-        if not (parsed := self._read(question)):
-            return Checks()
-        asked = parsed.things if parsed.kind == "exists" else ()
-        names = tuple(
-            {each.name: 0 for each in parsed.references() if each.name and each not in asked}
-        )
-        questions = tuple(_OPEN_QUESTION.format(thing=each) for each in names[:_MOST_NAMES])
-        return Checks(questions, if_not_seen(parsed.kind))
+        return self._open_checks(question)
 
     def facing_marks(self, query: Query, selection: Selection) -> Selection:
         """Turned so that no mark lies at the seam, unless the answer depends on the heading."""
@@ -75,6 +71,26 @@ class QuestionReader:
                 _log.warning("Named things are not checked for their presence. %s", error)
                 self._parser = None
         return self._parser
+
+    def _checks_by_parser(self, question: str) -> Checks:
+        names, if_absent = [], NOT_SEEN
+        if parsed := self._read(question):
+            asked = parsed.things if parsed.kind == "exists" else ()
+            names = [each.name for each in parsed.references() if each.name and each not in asked]
+            if_absent = if_not_seen(parsed.kind)
+        elif self._parser:
+            # Its tags are less sure here, and "the time" is nothing that could be seen.
+            with suppress(NotMeasurableError):
+                meanings = {
+                    each: meaning_of(each) for each in self._parser.definite_names(question)
+                }
+                names = [
+                    n
+                    for n, each in meanings.items()
+                    if each.family and not each.category.is_scenery
+                ]
+        distinct = list(dict.fromkeys(names))[:_MOST_NAMES]
+        return Checks(tuple(_OPEN_QUESTION.format(thing=each) for each in distinct), if_absent)
 
     def _parse(self, question: str) -> ParsedQuestion | None:
         try:

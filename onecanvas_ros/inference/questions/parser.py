@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -19,7 +20,13 @@ from onecanvas_ros.inference.questions.tags import (
     ROLES,
     TaggedWord,
 )
-from onecanvas_ros.inference.questions.words import read_side, split_choices, split_words
+from onecanvas_ros.inference.questions.words import (
+    join_words,
+    read_side,
+    singular,
+    split_choices,
+    split_words,
+)
 from onecanvas_ros.model.hub import locate
 
 if TYPE_CHECKING:
@@ -28,6 +35,7 @@ if TYPE_CHECKING:
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHIPPED_ADAPTER = Path(__file__).parents[2] / "checkpoints" / "questions"
 MIN_CONFIDENCE = 0.6
+_SURE_NAME = 0.9
 
 
 class QuestionParser:
@@ -61,6 +69,21 @@ class QuestionParser:
         if parsed.confidence < MIN_CONFIDENCE:
             raise NotMeasurableError("The question's wording was not understood with certainty.")
         return parsed
+
+    def definite_names(self, question: str) -> list[str]:
+        """Such as "red sofa" in "What is the red sofa made of?", which `parse` declines."""
+        if not (words := split_words(split_choices(question)[0])):
+            return []
+        self.load()
+        assert self._tagger
+        roles = self._tagger.predict(words)[1]
+        sure = [ROLES[each.argmax()] if each.max() > _SURE_NAME else "?" for each in roles]
+        names = []
+        for at in range(1, len(words)):
+            if sure[at] == "name" and words[at - 1] in ("the", "my", "your"):
+                length = 1 + len(list(takewhile(lambda each: each == "name+", sure[at + 1 :])))
+                names.append(singular(join_words(words[at : at + length])))
+        return names
 
     def _read(self, text: str) -> ParsedQuestion:
         if not (words := split_words(text)):

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from onecanvas_ros.core.records import NOT_SEEN
+
 Side = Literal[
     "front", "left", "behind", "right", "front-left", "front-right", "back-left", "back-right"
 ]
@@ -24,6 +26,11 @@ Kind = Literal[
 ]
 
 
+def if_not_seen(kind: Kind) -> str:
+    """The answer where a thing that the question speaks of has not been seen."""
+    return {"count": "0", "exists": "no"}.get(kind, NOT_SEEN)
+
+
 @dataclass(frozen=True)
 class Reference:
     """A thing as a question names it, with the qualifiers that narrow it down.
@@ -33,7 +40,7 @@ class Reference:
             Empty for any thing, and for a mark.
         mark: which of the query's marks stands for it, counted from 0.
         side: of `anchor` as seen from the robot or, without one, of the robot.
-        relation: to `anchor`.
+        relation: to `anchor`; "near" also stands without one, for the robot.
         within_m: of `anchor` or, without one, of the robot.
         pick: only the one that is nearest to, or farthest from, `anchor` or else the robot.
         in_room: "in this room", "in here".
