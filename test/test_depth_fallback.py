@@ -448,7 +448,7 @@ class TestARecordingWithoutDepth:
         assert run("save", bag, "--out", memory, *options, "--at", 1.5)[0] == 0
 
         assert asked["depth_source"] == json.loads(drawn[1])["depth_source"] == "estimated"
-        assert run("ask", memory, *asking)[1].endswith("[estimated depth]\n")
+        assert run("ask", memory, *asking)[1].splitlines()[1].endswith("[estimated depth]")
 
     def test_a_multi_view_model_alone_takes_its_scale_from_the_motion(self, da3_models, caplog):
         config = scenes.new_memory({"depth.model": str(da3_models[1])}).config

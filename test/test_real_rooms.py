@@ -26,7 +26,7 @@ def results(data, parser_model, tmp_path_factory):
 
 
 def test_it_answers_most_questions_and_is_right_where_it_is_confident(results):
-    confident = [each["score"] for each in results if each["confidence"] >= 0.7]
+    confident = [each["score"] for each in results if (each["confidence"] or 0) >= 0.7]
 
     assert sum(each["score"] for each in results) >= 0.8 * len(results)
     assert len(confident) >= len(results) / 2 and sum(confident) >= 0.9 * len(confident)
