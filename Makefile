@@ -22,7 +22,7 @@ test: $(READY)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	-@HF_HUB_CACHE=.venv/models $(BIN)/python test/fetch_models.py
+	-@HF_HUB_CACHE=.venv/models $(BIN)/python test/helpers/fetch_models.py
 	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin -n auto --maxprocesses 4 --dist loadfile -m "not ros"
 	$(PYTEST) -m ros
 

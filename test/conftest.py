@@ -79,10 +79,3 @@ def run(capfd):
     log = logging.getLogger("onecanvas_ros")
     yield command
     log.handlers, log.propagate, log.level = [], True, logging.NOTSET
-
-
-def pytest_collection_modifyitems(items):
-    """Tests that start ROS nodes run apart, one at a time, since they wait on real clocks."""
-    for item in items:
-        if 'importorskip("rclpy"' in item.path.read_text():
-            item.add_marker("ros")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +17,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile
 
 from onecanvas_ros.action import Ask
 from onecanvas_ros.core.errors import OneCanvasError
@@ -25,6 +26,8 @@ from onecanvas_ros.ros.main import ros_context
 from onecanvas_ros.ros.services.query import DEEP
 from onecanvas_ros.ros.tools.player import Player
 from onecanvas_ros.srv import SpatialQuery
+
+_MATCH_LAG_S = 0.3
 
 
 @contextmanager
@@ -55,8 +58,8 @@ class NodeHarness(Player):
         super().__init__(f"onecanvas_rig_{os.getpid()}")
         self.name = f"{namespace}/onecanvas"
         self.diagnostics: dict[str, Any] = {}  # the newest status of each name
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(self.node)
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
         self._state = self.node.create_client(GetState, f"{self.name}/get_state")
         self._query = self.node.create_client(SpatialQuery, f"{self.name}/query", qos_profile=DEEP)
         self.action = ActionClient(self.node, Ask, f"{self.name}/ask")
@@ -79,7 +82,7 @@ class NodeHarness(Player):
             self.process.wait(30)
         except subprocess.TimeoutExpired:
             self.process.kill()
-        self._executor.shutdown()
+        self.executor.shutdown()
         self.action.destroy()
         self.node.destroy_node()
         self._folder.cleanup()
@@ -90,12 +93,12 @@ class NodeHarness(Player):
             if self.process.poll() is not None or time.monotonic() > deadline_s:
                 ending = "in vain" if self.process.poll() is None else "until the node stopped"
                 raise OneCanvasError(f"Waited for {what} {ending}.", "See the node's log above.")
-            self._executor.spin_once(timeout_sec=0.02)
+            self.executor.spin_once(timeout_sec=0.02)
 
     def pause(self, seconds: float) -> None:
         end_s = time.monotonic() + seconds
         while (left_s := end_s - time.monotonic()) > 0:
-            self._executor.spin_once(timeout_sec=left_s)
+            self.executor.spin_once(timeout_sec=left_s)
 
     def result(self, future: Any, limit_s: float = 60) -> Any:
         self.wait_until(future.done, "a reply", limit_s)
@@ -107,7 +110,7 @@ class NodeHarness(Player):
             return ""
         future = self._state.call_async(GetState.Request())
         # A reply is lost if it leaves before the node has discovered this client.
-        self._executor.spin_until_future_complete(future, 1.0)
+        self.executor.spin_until_future_complete(future, 1.0)
         return str(future.result().current_state.label) if future.done() else ""
 
     def wait_for_state(self, state: str, limit_s: float = 120) -> None:
@@ -126,29 +129,39 @@ class NodeHarness(Player):
     def ask(self, query: Query, limit_s: float = 60) -> Any:
         return self.result(self.send(query), limit_s).answer
 
+    def wait_for_match(self, matched: Callable[[], object], what: str) -> None:
+        """For DDS to connect two endpoints. It tells only of this side, and the other may lag."""
+        self.wait_until(matched, what)
+        self.pause(_MATCH_LAG_S)
+
+    def service(self, kind: Any, name: str, qos: QoSProfile = DEEP) -> Any:
+        """A connected client of one of the node's services."""
+        client = self.node.create_client(kind, f"{self.name}/{name}", qos_profile=qos)
+        self.wait_for_match(client.service_is_ready, name)
+        return client
+
     def caller(self, service: Any, name: str) -> Callable[..., Any]:
         """A function from the fields of a request to the response of one of the node's services."""
-        client = self.node.create_client(service, f"{self.name}/{name}")
-        self.wait_until(client.service_is_ready, name)
-        self.pause(0.2)
+        client = self.service(service, name)
         return lambda **fields: self.result(client.call_async(service.Request(**fields)), 3600)
 
     def advertise(self, types: Mapping[str, str], reliable: bool = True, wait: bool = True) -> None:
         """Offer these topics, and wait until the node has subscribed to them all."""
         self.offer(types, reliable)
         if wait:
-            self.wait_until(
-                lambda: all(self.publishers[each].get_subscription_count() for each in types),
-                "the node to subscribe",
-            )
-            self.pause(0.3)  # the node's side of each match may complete a little later
+            self.wait_for_subscriptions(types)
+
+    def wait_for_subscriptions(self, topics: Collection[str]) -> None:
+        self.wait_for_match(
+            lambda: all(self.publishers[each].get_subscription_count() for each in topics),
+            "the node to subscribe",
+        )
 
     def advertise_recording(self, types: Mapping[str, str], start_ns: int) -> None:
         """The same, with /clock, for a node that has use_sim_time."""
         self.advertise(types)
         clock = self.offer_clock(start_ns)
-        self.wait_until(clock.get_subscription_count, "the node to subscribe to /clock")
-        self.pause(0.1)
+        self.wait_for_match(clock.get_subscription_count, "the node to subscribe to /clock")
         self.tell_time(0)
         self.pause(0.1)
 

@@ -6,8 +6,6 @@ import json
 import math
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scenes
-from support import TINY, assert_within, tiny_config
+from support import TINY, assert_within, onecanvas, tiny_config
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 
@@ -30,6 +28,7 @@ from onecanvas_ros.msg import Answer, Query
 from onecanvas_ros.srv import LoadMemory, SpatialQuery
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_services_default
 from std_srvs.srv import Trigger
 
 from onecanvas_ros import Client, Engine, Origin, Replay
@@ -40,6 +39,8 @@ from onecanvas_ros.inference.worker import Stage
 from onecanvas_ros.ingest.bag import writer
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim import synthetic_messages
+
+pytestmark = pytest.mark.ros
 
 SETTINGS = tiny_config({"model.image_size": "320x240", "query.rest_s": 0}).settings()
 FRAMES = scenes.room_frames()[:8]
@@ -56,14 +57,8 @@ class Robot(NodeHarness):
         self.heard = []
         self.node.create_subscription(Answer, f"{self.name}/answers", self.heard.append, 100)
 
-    def client(self, service, name):
-        client = self.node.create_client(service, f"{self.name}/{name}")
-        self.wait_until(client.service_is_ready, name)
-        self.pause(0.2)
-        return client
-
     def call(self, service, name, **fields):
-        return self.result(self.client(service, name).call_async(service.Request(**fields)))
+        return self.caller(service, name)(**fields)
 
     def transition(self, label="", number=0):
         change = Transition(label=label, id=number)
@@ -80,6 +75,13 @@ class Robot(NodeHarness):
             return self.ask(probe).frames_used == frames
 
         self.wait_until(remembered, f"{frames} frames", 20)
+
+    def wait_for_refusal(self, words):
+        probe = Query(question=LEFT, max_new_tokens=1)
+        self.wait_until(lambda: words in self.ask(probe).error_msg, repr(words), 20)
+
+    def wait_for_figure(self, status, key, value):
+        self.wait_until(lambda: self.figures(status)[key] == str(value), f"{key} to be {value}", 20)
 
     def start(self, **fields):
         """Send a goal; its handle, and the list that collects its feedback."""
@@ -208,7 +210,7 @@ class TestARunningNode:
         for query, code, words in (
             (Query(), Code.INVALID_QUERY, "empty"),
             (Query(question="x" * 100_000), Code.INVALID_QUERY, "at most 4,000"),
-            (Query(question=LEFT, method=2), Code.INVALID_QUERY, "Method 2 is unknown"),
+            (Query(question=LEFT, method=9), Code.INVALID_QUERY, "Method 9 is unknown"),
             (Query(question=LEFT, method=1, origin_mode=3), Code.INVALID_QUERY, "origin_mode"),
             (Query(question=LEFT, origin_mode=9), Code.INVALID_QUERY, "origin_mode 9"),
             (Query(question=LEFT, pose=lost.pose), Code.INVALID_QUERY, "would ignore"),
@@ -222,12 +224,11 @@ class TestARunningNode:
     def test_outdated_tf_and_stale_frames_are_refused(self, robot):
         later = scenes.packets(scenes.room_frames()[:12])[len(TIMED) :]
         robot.play([(0, each) for _, each in later if each.topic != "/tf"])
-        robot.pause(1.5)
+        robot.wait_for_refusal("from 'odom' to 'base_link' is 4.00 s old")
         outdated = robot.ask(Query(question=LEFT))
         stale = robot.ask(Query(question=LEFT, origin_mode=3, max_frame_age=Duration(sec=2)))
 
         assert outdated.error_code == Code.TF_ERROR
-        assert "from 'odom' to 'base_link' is 4.00 s old" in outdated.error_msg
         assert stale.error_code == Code.STALE_FRAMES
 
     def test_the_action_streams_its_answer(self, robot, replayed):
@@ -264,7 +265,7 @@ class TestARunningNode:
         assert robot.ask(Query(question=LEFT, max_new_tokens=24)).text == replayed(LEFT).text
 
     def test_eight_clients_at_once_each_get_their_own_answer_once(self, robot, replayed):
-        clients = [robot.client(SpatialQuery, "query") for _ in range(8)]
+        clients = [robot.service(SpatialQuery, "query") for _ in range(8)]
         queries = [
             Query(id=f"c{n}", question="Where? " * (n + 1), max_new_tokens=24) for n in range(8)
         ]
@@ -278,11 +279,12 @@ class TestARunningNode:
         assert [each.id for each in answers] == [each.id for each in queries]
         assert [each.text for each in answers] == [replayed(each.question).text for each in queries]
         assert sum(each.cache_hit for each in answers) == 7
-        robot.pause(0.3)
+        last = robot.ask(Query(question=LEFT, max_new_tokens=1))
+        robot.wait_until(lambda: last.id in [each.id for each in robot.heard], "the topic")
         assert all([each.id for each in robot.heard].count(query.id) == 1 for query in queries)
 
     def test_a_full_batch_reaches_a_client_that_keeps_ten_replies(self, robot):
-        client = robot.client(SpatialQuery, "query")
+        client = robot.service(SpatialQuery, "query", qos_profile_services_default)
         request = SpatialQuery.Request(query=Query(question=LEFT, max_new_tokens=8))
         assert client.qos_profile.depth == 10
         gc.collect()  # now, as it would stall this client
@@ -312,13 +314,11 @@ class TestARunningNode:
 
         later = scenes.packets(scenes.room_frames()[:11])[len(TIMED) :]
         robot.play([(0, each) for _, each in later])
-        robot.pause(0.3)
+        robot.wait_for_figure("camera camera", "kept", kept + 3)
 
-        figures = robot.figures("camera camera")
-        assert (int(figures["kept"]) - kept, result.done()) == (3, False)
-        assert {"rgb_hz", "paired_hz", "pairing_gap_s", "tf_lag_s", "valid_depth_share"} <= {
-            *figures
-        }
+        figures = {each.key for each in robot.diagnostics["camera camera"].values}
+        assert not result.done()
+        assert {"rgb_hz", "paired_hz", "pairing_gap_s", "tf_lag_s", "valid_depth_share"} <= figures
         robot.result(handle.cancel_goal_async())
         robot.wait_for_frames(11)
 
@@ -326,12 +326,11 @@ class TestARunningNode:
         other = rclpy.create_node("impatient")
         client = other.create_client(SpatialQuery, f"{robot.name}/query")
         client.wait_for_service(10)
-        robot.pause(0.3)
-        client.call_async(
-            SpatialQuery.Request(query=Query(id="gone", question=LEFT, max_new_tokens=300))
-        )
-        robot.pause(0.1)
+        running, _ = robot.start_long()  # so that the answer comes after the client has gone
+        client.call_async(SpatialQuery.Request(query=Query(id="gone", question=LEFT)))
+        robot.wait_for_figure("queries", "under_way", 2)
         other.destroy_node()
+        robot.result(running.cancel_goal_async())
 
         robot.wait_until(lambda: "gone" in [each.id for each in robot.heard], "the answer")
 
@@ -403,16 +402,13 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         assert all(map(robot.transition, ["deactivate", "cleanup", "configure", "activate"]))
         assert code() == Code.NO_FRAMES
 
-        robot.wait_until(
-            lambda: robot.node.count_subscribers(synthetic_messages.RGB), "subscribing"
-        )
-        robot.pause(0.5)
+        robot.wait_for_subscriptions(TYPES)
         robot.show(TIMED, 8)
         interrupted = robot.send(Query(**ENDLESS))
-        robot.pause(0.3)
+        robot.wait_for_figure("queries", "under_way", 1)
         robot.process.send_signal(signal.SIGINT)
         assert robot.process.wait(20) == 0
-        robot.pause(0.3)
+        robot.executor.spin_until_future_complete(interrupted, 20)
         assert interrupted.result().answer.error_code == Code.CANCELED
     assert "Traceback" not in (tmp_path / "log").read_text()
 
@@ -448,13 +444,8 @@ def test_a_remapped_best_effort_compressed_camera_whose_tf_comes_late():
         robot.advertise(types, reliable=False)
 
         robot.play([(0, each) for at_s, each in timed if at_s == 1 and each.topic != "/tf"])
-        robot.pause(1.5)
-        answer = robot.ask(Query(question=LEFT))
-        assert answer.error_code == Code.TF_ERROR
-        assert (
-            f"No odom, map or world frame is connected to '{synthetic_messages.OPTICAL}'"
-            in answer.error_msg
-        )
+        robot.wait_for_refusal(f"world frame is connected to '{synthetic_messages.OPTICAL}'")
+        assert robot.ask(Query(question=LEFT)).error_code == Code.TF_ERROR
 
         robot.show([each for each in timed if each[0] > 1], 7)
 
@@ -476,7 +467,7 @@ def test_depth_stops_in_mid_drive_and_comes_back_and_no_query_is_lost(wall_model
         answers, sources = [], set()
         while player.is_alive():
             answers.append(robot.ask(Query(question=LEFT, max_new_tokens=1)))
-            robot.pause(0.2)
+            player.join(0.2)  # five questions a second
             status = robot.diagnostics.get("camera camera")
             sources |= {status.message} if status else set()
         figures = robot.figures("camera camera")
@@ -530,8 +521,8 @@ def test_a_parked_robots_first_question_finds_its_canvas_prefilled():
         robot.wait_for_state("active")
         robot.advertise(TYPES)
         robot.play(TIMED, rate=20)
-        robot.wait_until(lambda: int(robot.figures("memory")["keyframes"]) == 8, "the frames")
-        robot.pause(1)
+        robot.wait_for_figure("memory", "keyframes", 8)
+        robot.wait_for_figure("queries", "canvas_prefilled", True)
 
         answer = robot.ask(Query(question=LEFT, max_new_tokens=1))
 
@@ -546,14 +537,12 @@ def test_a_result_outlasts_a_jump_of_simulated_time():
         robot.wait_until(lambda: robot.heard, "the answer")
 
         robot.tell_time(3600)
-        robot.pause(0.5)
+        robot.wait_until(
+            lambda: robot.ask(Query()).header.stamp.sec > scenes.START_NS // 10**9 + 3000,
+            "the jump",
+        )
 
         assert robot.result(goal.get_result_async()).result.answer.id == "before"
-
-
-def onecanvas(*arguments):
-    command = [sys.executable, "-m", "onecanvas_ros", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 @pytest.mark.parametrize(

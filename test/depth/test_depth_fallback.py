@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scenes
 from support import TINY, assert_within, tiny_config
-from test_topics import offer, plans
+from topics import offer, plans
 
 from onecanvas_ros import Engine, OneCanvasError, Origin, Query, Replay
 from onecanvas_ros.core.errors import CheckpointError, Code

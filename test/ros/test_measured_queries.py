@@ -13,6 +13,8 @@ from onecanvas_ros import Client
 from onecanvas_ros.core.errors import Code
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 
+pytestmark = pytest.mark.ros
+
 
 def test_a_node_without_a_model_measures_with_evidence(tmp_path, parser_model):
     save_detector(tmp_path)

@@ -115,7 +115,9 @@ except OneCanvasError as error:
 def test_a_kill_during_a_save_leaves_the_previous_memory_whole(saved):
     before = saved.read_bytes()
 
-    ended = subprocess.run([sys.executable, "-c", SAVING, saved, "kill"], cwd=ROOT / "test")
+    ended = subprocess.run(
+        [sys.executable, "-c", SAVING, saved, "kill"], cwd=ROOT / "test" / "helpers"
+    )
 
     assert ended.returncode == -signal.SIGKILL
     assert saved.read_bytes() == before
@@ -140,7 +142,7 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(saved, tmp_path):
 
     ended = subprocess.run(
         [*private, "sh", "-c", script, "sh", disk, saved, sys.executable, SAVING],
-        cwd=ROOT / "test",
+        cwd=ROOT / "test" / "helpers",
         capture_output=True,
         text=True,
         check=True,

@@ -2,13 +2,14 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from support import onecanvas
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 
-from test_node import onecanvas
-
 from onecanvas_ros.bench.soak import Ledger, growth
 from onecanvas_ros.core.errors import Code
+
+pytestmark = pytest.mark.ros
 
 
 def test_the_soak_counts_what_the_node_itself_counts():

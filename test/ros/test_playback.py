@@ -2,15 +2,21 @@ import json
 
 import pytest
 import scenes
-from support import TINY, tiny_config
+from support import TINY, onecanvas, tiny_config
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 
-from test_node import LEFT, TIMED, NodeHarness, Query, onecanvas, private_ros
+from onecanvas_ros.msg import Query
+
+from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
+
+pytestmark = pytest.mark.ros
+
+LEFT = "What is on my left?"
 
 
 def test_play_waits_for_the_node_which_then_answers_as_ask_does(run, tmp_path):
-    bag = scenes.write(tmp_path / "bag", TIMED)
+    bag = scenes.write(tmp_path / "bag", scenes.packets(scenes.room_frames()[:8]))
     settings = {**tiny_config({"model.image_size": "320x240"}).settings(), "use_sim_time": True}
 
     with private_ros(), NodeHarness(settings) as rig:

@@ -15,7 +15,7 @@ from PIL import Image
 
 from onecanvas_ros import Config, Frame, OneCanvasError, Origin, PixelMark, Query
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 GOLDEN = ROOT / "test" / "golden"
 TINY = GOLDEN / "OneCanvas-Qwen3-VL-tiny"
 DATA = Path(os.environ.get("ONECANVAS_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -96,6 +96,12 @@ def failure(call, *arguments):
 
 def assert_within(actual, expected, tolerance):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
+
+
+def onecanvas(*arguments):
+    """Starts a command in a process of its own."""
+    command = [sys.executable, "-m", "onecanvas_ros", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def launch_two(*arguments):

@@ -1,10 +1,11 @@
 """The topics that common drivers really publish, side products and all."""
 
 import pytest
+from topics import offer, plans
 
 from onecanvas_ros import Config, OneCanvasError
-from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
-from onecanvas_ros.ingest.topic_discovery import plan_cameras, plan_tf
+from onecanvas_ros.ingest.messages import TF
+from onecanvas_ros.ingest.topic_discovery import plan_tf
 
 # Preset: prefix; the colour, depth and calibration topics to choose; and the other topics.
 DRIVERS = [
@@ -58,18 +59,6 @@ DRIVERS = [
     ("gazebo", "/depth_camera/", "image depth_image camera_info", ""),
     ("isaac", "/", "rgb depth camera_info", "semantic_segmentation"),
 ]
-
-
-def offer(prefix, names, transports=False):
-    types = {prefix + each: CAMERA_INFO if "info" in each else IMAGE for each in names.split()}
-    for topic in [each for each in types if transports and types[each] == IMAGE]:
-        for suffix in ("compressed", "compressedDepth", "zstd"):
-            types[f"{topic}/{suffix}"] = COMPRESSED_IMAGE
-    return types
-
-
-def plans(types, settings=None, encodings=None, scope="/"):
-    return plan_cameras(Config.from_settings(settings or {}), types, encodings or {}, scope)
 
 
 @pytest.mark.parametrize(("preset", "prefix", "chosen", "others"), DRIVERS)

@@ -30,6 +30,8 @@ from onecanvas_ros.core.errors import Code
 from onecanvas_ros.core.records import MARK
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 
+pytestmark = pytest.mark.ros
+
 LEFT = "What is on my left?"
 
 
@@ -58,9 +60,9 @@ def show(rig, stamp_ns=scenes.START_NS):
 
 
 def heard(rig, kind, topic):
-    messages = []
-    subscription = rig.node.create_subscription(kind, f"/onecanvas/{topic}", messages.append, 100)
-    rig.pause(0.3)
+    messages, topic = [], f"/onecanvas/{topic}"
+    subscription = rig.node.create_subscription(kind, topic, messages.append, 100)
+    rig.wait_for_match(lambda: rig.node.count_publishers(topic), topic)
     return messages, subscription
 
 
@@ -94,9 +96,7 @@ def test_failures_have_their_codes_and_the_detector_is_tried_again(rig):
 
 
 def test_each_request_of_a_burst_gets_one_reply(rig):
-    client = rig.node.create_client(Locate, "/onecanvas/locate", qos_profile=rig._query.qos_profile)
-    rig.wait_until(client.service_is_ready, "the service")
-    rig.pause(0.3)
+    client = rig.service(Locate, "locate")
 
     replies = [client.call_async(Locate.Request(text=text)) for text in ["backpack", ""] * 30]
 
@@ -126,8 +126,7 @@ def test_the_chat_points_at_located_things_and_clicks(rig, run, monkeypatch):
 
     answers, _ = heard(rig, Answer, "answers")
     clicks = rig.node.create_publisher(PointStamped, "/clicked_point", 10)
-    rig.wait_until(clicks.get_subscription_count, "the client")
-    rig.pause(0.3)
+    rig.wait_for_match(clicks.get_subscription_count, "the client")
     click = PointStamped(point=Point(x=3.4, y=-1.0, z=1.0))
     click.header.frame_id, click.header.stamp.sec = "base_link", 5
     chat = Chat(rig.client)
@@ -190,11 +189,10 @@ def test_the_display_draws_for_subscribers_only_and_forgets_with_the_memory(rig)
     answer = rig.client.ask("Left\x1b[2J?")
     latched = []
     rig.node.create_subscription(Image, "/onecanvas/panorama", latched.append, LATCHED)
-    rig.pause(1.2)
     rig.wait_until(lambda: latched, "the panorama")
-    assert len(latched) == 1  # none was drawn before, and none again without a change
     (clouds, _), (arrays, _) = heard(rig, PointCloud2, "canvas"), heard(rig, MarkerArray, "markers")
     rig.wait_until(lambda: clouds and arrays, "the canvas and the markers")
+    assert len(latched) == 1  # none was drawn before, and none again without a change
 
     rows = np.frombuffer(clouds[0].data, "<f4").reshape(-1, 4)
     packed = rows[:, 3].view("<u4")
@@ -223,10 +221,7 @@ def test_the_display_draws_for_subscribers_only_and_forgets_with_the_memory(rig)
         np.ptp([xyz(each) for each in named["objects"].points], axis=0), (0.5, 0.8, 0.6), 0.12
     )
 
-    clear = rig.node.create_client(Trigger, "/onecanvas/clear")
-    rig.wait_until(clear.service_is_ready, "the service")
-    rig.pause(0.3)
-    rig.result(clear.call_async(Trigger.Request()))
+    rig.caller(Trigger, "clear")()
     rig.wait_until(lambda: len(arrays[-1].markers) == 1 and not clouds[-1].width, "emptiness")
     show(rig, scenes.START_NS + 10**9)
 

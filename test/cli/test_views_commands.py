@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from test_views import STEPS, boxes, look
+from stacks import STEPS, boxes, look
 
 from onecanvas_ros.datasets.orthomind import read_folder
 from onecanvas_ros.memory import archive

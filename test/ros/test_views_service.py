@@ -17,6 +17,8 @@ from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim.drive import TYPES, Drive, Scenario
 from onecanvas_ros.views.projection import State
 
+pytestmark = pytest.mark.ros
+
 
 def test_service_constants_are_the_packages_own():
     assert all(getattr(MeasureViews.Response, state.name) == state for state in State)
