@@ -139,6 +139,8 @@ def is_valid_pose(xyz_xyzw: Sequence[float]) -> bool:
     return math.isfinite(sum(xyz_xyzw)) and abs(math.hypot(*xyz_xyzw[3:]) - 1) < 0.05
 
 
+# This and `interpolate` run for each TF link of each image. Together they take 4.5 us, against
+# 150 us with SciPy 1.17's Rotation and Slerp, whose import would also add 0.35 s to `doctor`.
 def pose_matrix(xyz_xyzw: Sequence[float]) -> np.ndarray:
     tx, ty, tz, x, y, z, w = xyz_xyzw
     s = 2 / (x * x + y * y + z * z + w * w)
