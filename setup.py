@@ -44,25 +44,26 @@ setup(
         "opencv-python-headless>=4.8",
         "peft>=0.18",
         "pillow>=10",
+        "protobuf>=4.21",  # for SigLIP's tokenizer
         "psutil>=5.9",
-        "pyarrow>=15",
         "pydantic>=2.7",
         "rosbags>=0.11.9",
         "ruamel.yaml>=0.18",
         "safetensors>=0.4",
         "scipy>=1.11",
-        "sentencepiece>=0.2",
-        "tensorboard>=2.17",
-        "timm>=1.0",
+        "sentencepiece>=0.2",  # for SigLIP's tokenizer
+        "timm>=1.0",  # for DETR's backbone
+        "tokenizers",
         "torch>=2.10",
-        "torchvision",
+        "torchvision",  # for transformers' image processors
         "tqdm>=4.66",
         "transformers>=5.17,<6",
-        "trl>=1.14,<2",
         "typer>=0.16",
     ],
     extras_require={
         "ros": ["setuptools", "catkin-pkg", *(f"ros-jazzy-{name}" for name in ROS_WHEELS)],
+        "train": ["datasets>=4.7", "tensorboard>=2.17", "trl>=1.14,<2"],
+        "benchmarks": ["pyarrow>=15"],
         # For Depth Anything 3, which itself comes from requirements-da3.txt.
         "da3": ["addict", "einops", "omegaconf"],
         "nf4": ["bitsandbytes>=0.49"],

@@ -15,6 +15,7 @@ from onecanvas_ros.cli.options import (
     progress,
     require_ros,
 )
+from onecanvas_ros.datasets.extras import require_extra
 
 
 class Case(str, Enum):
@@ -102,6 +103,8 @@ def bench(
         raise typer.BadParameter("--shape goes with answers, eval or training, in place of --model")
     if case in (Case.ingest, Case.depth, Case.display, Case.services, Case.soak):
         require_ros()
+    if case is Case.training:
+        require_extra("train", "The training benchmark")
     settings = load_config(config, sets, model)
     width, height = map(int, camera_size.value.split("x"))
     shaped, seeds = shape.value if shape else None, range(seed, seed + repeats)

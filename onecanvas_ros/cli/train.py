@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from onecanvas_ros.cli.options import ConfigFile, Json, given_settings, print_json
+from onecanvas_ros.datasets.extras import require_extra
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config
@@ -71,6 +72,7 @@ def curriculum(
     """Stage 1: spatial tasks on synthetic boxes. Scenes lend their looks and geometry."""
     from onecanvas_ros.training.config import CURRICULUM
 
+    require_extra("train", "Training")
     settings, changes = _settings(config, sets, model, size, default=BASES["8b"])
     recipe = CURRICULUM.changed(changes)
     found = _find(data, [(each, None) for each in bags or []], drives, settings)
@@ -108,6 +110,7 @@ def adapt(
     from onecanvas_ros.core.config import RELEASED_MODEL
     from onecanvas_ros.training.config import ADAPT
 
+    require_extra("train", "Training")
     bags = bags or []
     if questions and len(questions) != len(bags):
         raise typer.BadParameter("give one --questions for each --bag")
@@ -146,6 +149,7 @@ def _add_views_stage(stage: str, summary: str, default: str) -> None:
         from onecanvas_ros.training.config import VIEWS
         from onecanvas_ros.training.runs import views_start
 
+        require_extra("train", "Training")
         if not (model or size or default):
             raise typer.BadParameter("name the run of the stage before", param_hint="--model")
         settings, changes = _settings(config, sets, model or (None if size else default), size, "")
@@ -199,6 +203,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Train the demo checkpoint from nothing, on the simulator, into DIR/model."""
+    require_extra("train", "Training")
     if math.isnan(share):
         raise typer.BadParameter("it must be a number", param_hint="--share")
     if views:

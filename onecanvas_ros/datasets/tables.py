@@ -19,6 +19,7 @@ from ruamel.yaml import YAML, YAMLError, nodes
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import DatasetError
+from onecanvas_ros.datasets.extras import require_extra
 
 _TITLE_LINES = 100
 _COMMENT_OR_VALUE = re.compile(r"(?P<comment>(#|//).*)|\S")
@@ -262,6 +263,7 @@ def _find_header(path: Path, lines: list[str], columns: Mapping[str, str]) -> tu
 
 
 def _parquet_entries(path: Path) -> Iterator[tuple[str, _Pairs]]:
+    require_extra("benchmarks", f"Reading {path}")
     import pyarrow.parquet
 
     try:
