@@ -1,8 +1,8 @@
-"""Runs Qwen3-VL's decoder over a key-value cache that keeps the canvas.
+"""Runs Qwen3-VL's decoder with the canvas as a shared prefix in the KV cache.
 
-The loop over the layers is here, not in transformers. That allows fractional positions, a cache
-that is written in place, cancellation inside a prefill, no work on the canvas beyond its last
-layer's keys and values, and several answers behind one canvas.
+This replaces transformers' layer loop to allow fractional positions, in-place cache writes,
+cancellation during prefill, skipping the last layer's attention and MLP on the canvas, and batching
+several answers on one prefix.
 """
 
 from collections.abc import Callable
@@ -19,17 +19,17 @@ from onecanvas_ros.model.layer import Layer
 from onecanvas_ros.model.quantization import limit_cpu_kernels
 from onecanvas_ros.model.tokens import Tokens, text_tokens
 
-PASS_ROWS = 512  # the most that follow the prefix in one pass
-_RECORDED_ROWS = 1, 4, 16, 32, 64, 128, 256, PASS_ROWS  # a GPU pads a pass to one of these
-_PREFIX, _NOBODY = -1, -2  # owners of cache slots, beside the sequences 0, 1, ...
-_GRAIN = 64  # of the cache's capacity
-COMPILED_WIDTH = 1024  # a narrower model would never win back the time to compile it
+PASS_ROWS = 512  # most tokens in one forward pass after the prefix
+_GRAPH_ROWS = 1, 4, 16, 32, 64, 128, 256, PASS_ROWS  # CUDA graph sizes; a pass is padded to one
+_PREFIX, _UNUSED = -1, -2  # special owners of KV cache slots; sequences are 0, 1, ...
+_GRAIN = 64  # the KV cache's capacity is a multiple of this
+COMPILED_WIDTH = 1024  # smaller models gain too little to pay for compilation
 
 
 class Decoder:
     """Holds one prefix, and the tokens of any sequences that follow it.
 
-    It takes over the matrices of the network's text layers; see `Layer` for `keep`.
+    It takes ownership of the text layers' weights; see `Layer` for `keep`.
     """
 
     def __init__(self, network: Any, quantization: str = "none", keep: bool = False) -> None:
@@ -41,16 +41,16 @@ class Decoder:
         self._layers = [Layer(each, self._like, quantization, keep) for each in self._text.layers]
         self._pre_attention: Callable[..., Any] = Layer.pre_attention
         self._post_attention: Callable[..., Any] = Layer.post_attention
-        self._recordings = CudaGraphCache(self._device) if self._device.type == "cuda" else None
-        # A CPU is faster on blocks that stay in its caches; a GPU wants few, large kernels. And a
-        # GPU's cache never shrinks and seldom grows, as its recordings would have to be made anew.
-        self._block, self._spare = (4096, 2 * PASS_ROWS) if self._recordings else (512, 256)
+        self._graphs = CudaGraphCache(self._device) if self._device.type == "cuda" else None
+        # A CPU is faster on blocks that fit its cache; a GPU on a few large kernels. On a GPU the
+        # KV cache never shrinks and seldom grows, since reallocation invalidates the CUDA graphs.
+        self._block, self._spare = (4096, 2 * PASS_ROWS) if self._graphs else (512, 256)
         self._prefix = self._end = 0
         self.release()
 
     def release(self) -> None:
-        if self._recordings:
-            self._recordings.clear()
+        if self._graphs:
+            self._graphs.clear()
         config = self._text.config
         shape = len(self._layers), 2, config.num_key_value_heads, 0, config.head_dim
         self._kv_cache = self._like.new_empty(shape)
@@ -58,8 +58,8 @@ class Decoder:
 
     @torch.inference_mode()
     def warm_up(self, prefix: int, fuse: bool) -> None:
-        """Ready a GPU for prefixes up to this long, so that no query waits for that."""
-        if not self._recordings:
+        """Compile and capture CUDA graphs for prefixes up to this long, before any query."""
+        if not self._graphs:
             return
         if (
             fuse
@@ -70,26 +70,26 @@ class Decoder:
                 Compiled(Layer.pre_attention),
                 Compiled(Layer.post_attention),
             )
-        # The longest comes first: kernels are chosen for it, and the shorter reuse its memory.
+        # Largest first: kernels are tuned for it, and smaller graphs reuse its memory.
         self.prefill(text_tokens(self.network, [0] * prefix, 0), lambda: None)
-        for rows in reversed(_RECORDED_ROWS):
+        for rows in reversed(_GRAPH_ROWS):
             self.rewind()
             self.extend(text_tokens(self.network, [0] * rows, 0), [0] * rows, lambda: None)
 
     @torch.inference_mode()
     def prefill(self, tokens: Tokens, check: Callable[[], None]) -> None:
-        """Make `tokens` the prefix."""
+        """Fill the KV cache with `tokens` as the new prefix."""
         length, check = len(tokens), paced(check, self._device)
         self._prefix = self._end = 0
-        if not self._recordings and self._capacity > length + 2 * self._spare:
-            self.release()  # every later pass reads all of it
+        if not self._graphs and self._capacity > length + 2 * self._spare:
+            self.release()  # shrink it, since every later pass reads the whole cache
         if self._capacity < length + self._spare // 2:
             self._reserve(length + self._spare)
         self._kv_cache[:, :, :, length : length + attention.GRAIN] = 0
         blocks = [slice(first, first + self._block) for first in range(0, length, self._block)]
         blocks[-1] = slice(blocks[-1].start, length)
         hidden = [tokens.embeddings[rows].clone() for rows in blocks]
-        angles = [self._angles(tokens.position_ids[:, rows]) for rows in blocks]
+        angles = [self._rope(tokens.position_ids[:, rows]) for rows in blocks]
         for index, (layer, cache) in enumerate(zip(self._layers, self._kv_cache, strict=True)):
             queries = []
             for block, rows in enumerate(blocks):
@@ -101,7 +101,7 @@ class Decoder:
                 break
             attended = attention.causal(torch.cat(queries) if queries[1:] else query, cache)
             for block, rows in enumerate(blocks):
-                if not self._recordings:
+                if not self._graphs:
                     check()
                 hidden[block] = self._post_attention(layer, hidden[block], attended[rows])
                 if index < len(tokens.deepstack):
@@ -111,19 +111,19 @@ class Decoder:
 
     @torch.inference_mode()
     def rewind(self) -> None:
-        """Forget what followed the prefix."""
+        """Drop the tokens after the prefix."""
         self._end = self._prefix
-        self._owners[self._end :] = _NOBODY
-        self._kv_cache[:, :, :, self._end :] = 0  # a mask does not hide a NaN
+        self._owners[self._end :] = _UNUSED
+        self._kv_cache[:, :, :, self._end :] = 0  # masking does not remove NaNs
 
     @property
     def following(self) -> int:
-        """Tokens since the last `rewind`."""
+        """The number of tokens cached after the prefix."""
         return self._end - self._prefix
 
     @torch.inference_mode()
     def extend(self, tokens: Tokens, owners: list[int], check: Callable[[], None]) -> Tensor:
-        """The (L, width) final states. A token sees the prefix and its owner's tokens so far."""
+        """(L, width) hidden states. A token attends to the prefix and to its own sequence."""
         passes = [slice(first, first + PASS_ROWS) for first in range(0, len(tokens), PASS_ROWS)]
         return torch.cat([self._extend(tokens[rows], owners[rows], check) for rows in passes])
 
@@ -137,7 +137,7 @@ class Decoder:
     def _reserve(self, needed: int) -> None:
         if needed <= self._capacity:
             return
-        # Copies of nothing, before a prefill, so that the old cache is freed first.
+        # Empty before a prefill, so the old cache is freed before the new one is allocated.
         cache, owners = (
             self._kv_cache[:, :, :, : self._end].clone(),
             self._owners[: self._end].clone(),
@@ -145,31 +145,31 @@ class Decoder:
         self.release()
         extra = -(-(needed + self.following) // _GRAIN) * _GRAIN - self._end
         self._kv_cache = pad(cache, (0, 0, 0, extra))
-        self._owners = pad(owners, (0, extra), value=_NOBODY)
+        self._owners = pad(owners, (0, extra), value=_UNUSED)
 
-    def _angles(self, position_ids: Tensor) -> list[Tensor]:
-        """Cosines and sines, each (L, 1, d)."""
+    def _rope(self, position_ids: Tensor) -> list[Tensor]:
+        """RoPE cosines and sines, each (L, 1, d)."""
         both = self._text.rotary_emb(self._like, position_ids[:, None])
         return [each[0, :, None].clone(memory_format=torch.contiguous_format) for each in both]
 
     def _extend(self, tokens: Tokens, owners: list[int], check: Callable[[], None]) -> Tensor:
         check()
         length = len(tokens)
-        rows = next(n for n in _RECORDED_ROWS if n >= length) if self._recordings else length
+        rows = next(n for n in _GRAPH_ROWS if n >= length) if self._graphs else length
         self._reserve(self._end + rows)
-        places = [[*range(self._end, self._end + rows)], owners + [_NOBODY] * (rows - length)]
+        places = [[*range(self._end, self._end + rows)], owners + [_UNUSED] * (rows - length)]
         features, ids = torch.cat([tokens.embeddings[None], tokens.deepstack]), tokens.position_ids
         if rows > length:
             features, ids = pad(features, (0, 0, 0, rows - length)), pad(ids, (0, rows - length))
         inputs = features, ids, torch.tensor(places, device=self._device)
-        if self._recordings:
-            states = self._recordings.run(partial(self._follow, lambda: None), *inputs)
+        if self._graphs:
+            states = self._graphs.run(partial(self._forward, lambda: None), *inputs)
         else:
-            states = self._follow(check, *inputs)
+            states = self._forward(check, *inputs)
         self._end += length
         return states[:length].clone()
 
-    def _follow(
+    def _forward(
         self, check: Callable[[], None], features: Tensor, position_ids: Tensor, places: Tensor
     ) -> Tensor:
         """`features` is embeddings, then DeepStack; `places` is cache slots, then their owners."""
@@ -178,7 +178,7 @@ class Decoder:
         earlier = torch.arange(self._capacity, device=self._device) <= slots[:, None]
         seen = earlier & ((self._owners == _PREFIX) | (self._owners == owners[:, None]))
         bias = torch.where(seen, 0, -torch.inf).to(hidden.dtype)
-        angles = self._angles(position_ids)
+        angles = self._rope(position_ids)
         for index, (layer, cache) in enumerate(zip(self._layers, self._kv_cache, strict=True)):
             check()
             query, entries = self._pre_attention(layer, hidden, *angles)

@@ -1,4 +1,4 @@
-"""Greedy answers behind a decoder's prefix, several at a time, and their text."""
+"""Batched greedy decoding on top of the decoder's cached prefix."""
 
 import itertools
 import math
@@ -14,9 +14,9 @@ from onecanvas_ros.model.tokens import Tokens, text_tokens
 
 
 class Generation:
-    """One answer, to the `tokens` that end its prompt, until a stop token or the limit.
+    """One answer in progress. `tokens` is the part of its prompt after the prefix.
 
-    `began_s` is when its first token came, on the clock of `time.perf_counter`.
+    `began_s` is the `time.perf_counter` time of its first token.
     """
 
     def __init__(self, tokens: Tokens, prompt: Prompt, limit: int) -> None:
@@ -49,18 +49,18 @@ class Generation:
 
 
 class Batch:
-    """Writers that share each pass through the weights. One may join or leave at any step."""
+    """Continuous batching: generations share each forward pass, and join or leave at any step."""
 
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
-        self._numbers: dict[Generation, int] = {}
+        self._sequence_ids: dict[Generation, int] = {}
         decoder.rewind()
 
     @torch.inference_mode()
-    def step(self, writers: Sequence[Generation], check: Callable[[], None]) -> None:
-        """Give each its next token."""
-        begun = [each for each in writers if each.ids]
-        new = [each for each in writers if not each.ids]
+    def step(self, generations: Sequence[Generation], check: Callable[[], None]) -> None:
+        """Decode one token for each generation."""
+        begun = [each for each in generations if each.ids]
+        new = [each for each in generations if not each.ids]
         parts = [each.tokens for each in new]
         if begun:
             ids = [each.ids[-1] for each in begun]
@@ -68,7 +68,7 @@ class Batch:
             parts.append(text_tokens(self._decoder.network, ids, positions))
         lengths = {each: len(each.tokens) for each in new} | dict.fromkeys(begun, 1)
         owners = [
-            self._numbers.setdefault(each, len(self._numbers))
+            self._sequence_ids.setdefault(each, len(self._sequence_ids))
             for each, length in lengths.items()
             for _ in range(length)
         ]
@@ -77,10 +77,10 @@ class Batch:
         last = torch.stack([states[end - 1] for end in itertools.accumulate(lengths.values())])
         logits = self._decoder.logits(last).float()
         best, chosen = logits.max(dim=1)
-        chances = (best - logits.logsumexp(dim=1)).exp()
+        token_probs = (best - logits.logsumexp(dim=1)).exp()
         # One copy from the device; a token's id is exact in float32.
         found, probabilities = torch.stack(
-            [torch.where(best.isfinite(), chosen, -1), chances]
+            [torch.where(best.isfinite(), chosen, -1), token_probs]
         ).tolist()
         if -1 in found:
             raise CheckpointError(

@@ -1,4 +1,4 @@
-"""The ordinary transformers pipeline on the same weights, which the benchmark compares with."""
+"""The stock transformers pipeline on the same weights, as a baseline for benchmarks."""
 
 from collections.abc import Sequence
 

@@ -56,7 +56,7 @@ class Source:
 
 @contextmanager
 def fetching(key: str) -> Iterator[None]:
-    """Name the setting in the hub's remedy, which would be taken to mean model.name."""
+    """Add the setting's name to download errors, which would otherwise suggest model.name."""
     try:
         yield
     except CheckpointError as error:

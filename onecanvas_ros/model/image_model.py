@@ -44,10 +44,10 @@ class ImageModel:
         except ValueError as error:
             raise InvalidQueryError(f"The image is unusable: {error}.", "Crop it.") from error
         visual = self.network.model.visual
-        seen = visual(inputs.pixel_values, grid_thw=inputs.image_grid_thw)
+        encoded = visual(inputs.pixel_values, grid_thw=inputs.image_grid_thw)
         grid = (inputs.image_grid_thw[0, 1:] // visual.spatial_merge_size).tolist()
         ids = np.indices((1, *grid)).reshape(3, -1) + len(self.prompt.before_canvas)
-        features = torch.stack([seen.pooler_output, *seen.deepstack_features])
+        features = torch.stack([encoded.pooler_output, *encoded.deepstack_features])
         return Tokens(features[0], torch.from_numpy(ids).to(features.device).float(), features[1:])
 
     @torch.inference_mode()
@@ -60,17 +60,17 @@ class ImageModel:
         check: Callable[[], None],
         on_text: Callable[[str], None] | None,
     ) -> Generation:
-        """What follows `start` in the answer. An error that stops it carries the text so far."""
+        """Generate an answer that begins with `start`. Errors carry the partial text."""
         before = text_tokens(self.network, self.prompt.before_canvas, 0)
         ids = self.prompt.after_canvas(question, marked=False) + self.prompt.opening(start)
         after = text_tokens(self.network, ids, int(image.position_ids.max()) + 1)
         self.decoder.prefill(before.then(image), check)
-        batch, writer = Batch(self.decoder), Generation(after, self.prompt, limit)
+        batch, generation = Batch(self.decoder), Generation(after, self.prompt, limit)
         try:
-            while not writer.done:
-                batch.step([writer], check)
-                writer.report(on_text)
+            while not generation.done:
+                batch.step([generation], check)
+                generation.report(on_text)
         except OneCanvasError as error:
-            error.partial_text = writer.text
+            error.partial_text = generation.text
             raise
-        return writer
+        return generation

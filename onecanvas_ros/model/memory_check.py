@@ -1,4 +1,4 @@
-"""Whether a model fits its device, and which setting would make it."""
+"""Checks that a model fits in device memory, and suggests settings if it does not."""
 
 from typing import Any
 
@@ -9,13 +9,13 @@ from transformers import Qwen3VLForConditionalGeneration
 from onecanvas_ros.core.errors import OutOfMemoryError
 from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT
 
-_WORKING_TOKENS = 14_000  # a cache of this many takes what a default query does, with its features
+_WORKING_TOKENS = 14_000  # KV cache size equal to a default query's memory, features included
 
 
-def needed_bytes(shape: Any, dtype: torch.dtype, quantization: str) -> float:
+def needed_bytes(hf_config: Any, dtype: torch.dtype, quantization: str) -> float:
     with torch.device("meta"):
-        network = Qwen3VLForConditionalGeneration(shape)
-    layers, text = network.model.language_model.layers, shape.text_config
+        network = Qwen3VLForConditionalGeneration(hf_config)
+    layers, text = network.model.language_model.layers, hf_config.text_config
     in_layers = sum(each.numel() for each in layers.parameters())
     cache = _WORKING_TOKENS * len(layers) * 2 * text.num_key_value_heads * text.head_dim
     others = network.num_parameters() - in_layers + cache
@@ -31,18 +31,18 @@ def free_bytes(device: torch.device) -> int:
 
 
 def check_room(
-    shape: Any, dtype: torch.dtype, device: torch.device, quantization: str | None = None
+    hf_config: Any, dtype: torch.dtype, device: torch.device, quantization: str | None = None
 ) -> None:
     """Refuse a model that cannot fit, since on a CPU the kernel would kill the process instead.
 
-    `quantization` is None where the weights must stay whole, as for training.
+    `quantization` is None if the weights cannot be quantized, as in training.
     """
-    needed, free = needed_bytes(shape, dtype, quantization or "none"), free_bytes(device)
+    needed, free = needed_bytes(hf_config, dtype, quantization or "none"), free_bytes(device)
     if needed <= free:
         return
     remedy = "Free some memory, or use a smaller model."
     for smaller in ("none", "int8", "nf4") if quantization else ("none",):
-        if (then := needed_bytes(shape, torch.bfloat16, smaller)) <= free:
+        if (then := needed_bytes(hf_config, torch.bfloat16, smaller)) <= free:
             settings = ["model.dtype=bfloat16"] * (dtype != torch.bfloat16)
             settings += [f"model.quantization={smaller}"] * (smaller != (quantization or "none"))
             remedy = f"Set {' and '.join(settings)}, which needs {then / 1e9:.1f} GB."
@@ -51,6 +51,5 @@ def check_room(
     raise OutOfMemoryError(
         f"The model needs {needed / 1e9:.1f} GB as {form}, and {device} has {free / 1e9:.1f} GB "
         "free.",
-        remedy
-        + " With the model none, answers are measured, which needs 3 GB." * bool(quantization),
+        remedy + " The model 'none' measures answers instead, and needs 3 GB." * bool(quantization),
     )

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 _RANGE_FREQUENCIES = 8
 _MIN_RANGE_M = 0.01
-_FRESH_STD = 0.06
+_INIT_STD = 0.06
 
 
 def _fourier(values: Tensor, frequencies: Tensor) -> Tensor:
@@ -31,10 +31,10 @@ class MetricEmbedding(nn.Module):
             nn.Linear(channels, hidden, bias=False), nn.GELU(), nn.Linear(hidden, width, bias=False)
         )
         for weight in self.mlp.parameters():
-            nn.init.normal_(weight, std=_FRESH_STD)
+            nn.init.normal_(weight, std=_INIT_STD)
         self.handoff: dict[str, float] | None = None  # set once the gate has been calibrated
         self.gate = nn.Parameter(torch.ones(width if per_channel_gate else 1))
-        # A checkpoint overwrites these: it was trained with them rounded to bfloat16.
+        # Loading overwrites these, since the checkpoint was trained with bfloat16 values.
         self.register_buffer("frequencies", torch.logspace(-1, 2, frequencies))
         self.register_buffer(
             "range_frequencies", torch.logspace(-1, 1, _RANGE_FREQUENCIES), persistent=False
@@ -64,7 +64,7 @@ class MetricEmbedding(nn.Module):
     def channels(self, offsets_m: Tensor) -> Tensor:
         """(N, 136) for the released model."""
         range_m = offsets_m.norm(dim=1, keepdim=True)
-        # A point at the origin itself has no direction; its angles, both zero, say straight ahead.
+        # A point at the origin has no direction. Its angles are zero, so use straight ahead.
         ahead = offsets_m.new_tensor([0.0, 0.0, 1.0])
         direction = torch.where(range_m > 0, offsets_m / range_m, ahead)
         offsets_m = torch.where(range_m < _MIN_RANGE_M, direction * _MIN_RANGE_M, offsets_m)

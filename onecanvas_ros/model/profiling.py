@@ -1,4 +1,4 @@
-"""What the benchmarks measure of the device: its name, its matrix throughput and its memory."""
+"""Device name, matmul throughput and peak memory, for the benchmarks."""
 
 import re
 import time
@@ -23,7 +23,7 @@ def describe_hardware(model: CanvasModel) -> dict[str, str]:
 
 
 def matrix_flops_s(model: CanvasModel) -> float:
-    """The best rate of a large square product of random numbers, in the model's precision."""
+    """Peak FLOP/s of a large square matmul in the model's dtype."""
     device = model.network.device
     side, count = (8192, 10) if device.type == "cuda" else (2048, 3)
     square = torch.randn(side, side, device=device, dtype=model.network.dtype)
@@ -38,7 +38,7 @@ def matrix_flops_s(model: CanvasModel) -> float:
 
 
 def prefill_flops(model: CanvasModel, tokens: int) -> float:
-    """The least that it needs: causal attention, and only keys and values of the last layer."""
+    """Minimum FLOPs of a prefill: causal attention, and only K and V in the last layer."""
     text = model.network.config.text_config
     heads = text.num_attention_heads * text.head_dim
     cached = 2 * text.num_key_value_heads * text.head_dim * text.hidden_size
@@ -47,7 +47,7 @@ def prefill_flops(model: CanvasModel, tokens: int) -> float:
 
 
 def watch_memory(model: CanvasModel) -> Callable[[], int]:
-    """Gives the most bytes held since, above those held now. On a GPU, as PyTorch reserves them."""
+    """Returns a function for peak bytes above current use (reserved bytes on a GPU)."""
     device = model.network.device
     if device.type == "cuda":
         torch.cuda.empty_cache()

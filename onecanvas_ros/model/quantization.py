@@ -1,7 +1,7 @@
-"""A weight matrix in the form that multiplies fastest, or in fewer bits.
+"""Linear layers with plain, prepacked or quantized weights.
 
-The 8-bit forms call PyTorch's kernels themselves. torchao's wrappers of them are fast only when
-compiled, and bitsandbytes' wheels do not run on a Jetson, where 8 bits matter most.
+The 8-bit layers call PyTorch's kernels directly: torchao's wrappers are fast only when compiled,
+and bitsandbytes' wheels do not run on a Jetson, where 8 bits matter most.
 """
 
 import math
@@ -15,7 +15,7 @@ from torch.nn import functional
 from onecanvas_ros.core.errors import ConfigError
 from onecanvas_ros.model.checkpoint import missing_package
 
-BYTES_PER_WEIGHT = {"int8": 1.0, "fp8": 1.0, "nf4": 0.5 + 4 / 64}  # nf4 has a scale for every 64
+BYTES_PER_WEIGHT = {"int8": 1.0, "fp8": 1.0, "nf4": 0.5 + 4 / 64}  # nf4: one scale per 64
 
 
 def unsupported_reason(
@@ -32,17 +32,17 @@ def unsupported_reason(
 
 
 def limit_cpu_kernels() -> None:
-    """Call before the first product on a CPU.
+    """Limit oneDNN's kernel caches. Call this before the first CPU matmul.
 
-    oneDNN makes a kernel for each shape, and canvases come in every length. PyTorch and oneDNN
-    would each keep 1,024 of those, which take a gigabyte.
+    oneDNN builds a kernel per shape, and canvas lengths vary. By default PyTorch and oneDNN each
+    cache 1,024 kernels, which takes a gigabyte.
     """
     for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "256")  # what one prefill of 9,600 tokens uses, and to spare
+        os.environ.setdefault(name, "256")  # enough for a prefill of 9,600 tokens
 
 
 def matrix(weight: Tensor, quantization: str) -> nn.Module:
-    """Maps (L, inputs) to (L, outputs) as the (outputs, inputs) weight does."""
+    """A linear layer without bias for the (outputs, inputs) weight."""
     if quantization == "int8" and weight.is_cpu and torch.cpu._is_vnni_supported():
         return PackedInt8(weight)
     if quantization != "none":
@@ -71,7 +71,7 @@ class Plain(nn.Module):
 
 
 class Packed(nn.Module):
-    """In oneDNN's own layout, which it would otherwise make anew for every product."""
+    """Weights prepacked in oneDNN's layout, to avoid reordering them for every matmul."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
@@ -82,40 +82,40 @@ class Packed(nn.Module):
 
 
 def _scaled(rows: Tensor, largest: float) -> tuple[Tensor, Tensor]:
-    """Float32 rows that reach `largest`, and the (L, 1) factors that restore them."""
+    """Rows scaled to an absolute maximum of `largest`, in float32, and their (L, 1) scales."""
     scale = rows.abs().amax(dim=1, keepdim=True).float().clamp_min(1e-12) / largest
     return rows.to(torch.float32, copy=True).mul_(1 / scale), scale
 
 
 class Int8(nn.Module):
-    """Weights and inputs in 8 bits, with a scale for each row of either.
+    """W8A8 quantization, with per-channel weight scales and per-token activation scales.
 
-    Trained models have a few input channels far larger than the rest, which would leave those
-    with no bits. So both sides are first rotated alike, which spreads such a channel over 64.
+    Outlier activation channels would leave the others no precision, so a Hadamard rotation of both
+    weights and activations first spreads each channel over 64.
     """
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
         size = math.gcd(weight.shape[1], 64)
         self.rotation = _constant(torch.from_numpy(scipy.linalg.hadamard(size)).to(weight))
-        codes, scale = self._coded(weight)
+        codes, scale = self._quantize(weight)
         self.weight, self.scale = _constant(codes), _constant(scale.T / size)
 
-    def _coded(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _quantize(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         rotated = rows.reshape(-1, len(self.rotation)) @ self.rotation
         scaled, scale = _scaled(rotated.view(rows.shape), 127)
         return scaled.round_().to(torch.int8), scale
 
     def forward(self, rows: Tensor) -> Tensor:
-        codes, scale = self._coded(rows)
-        if codes.is_cuda:  # whose kernel refuses under 17 rows
+        codes, scale = self._quantize(rows)
+        if codes.is_cuda:  # the CUDA kernel needs at least 17 rows
             codes = functional.pad(codes, (0, 0, 0, 16))
         sums = torch._int_mm(codes, self.weight.T)[: len(rows)]
         return sums.float().mul_(scale).mul_(self.scale).to(rows.dtype)
 
 
 class PackedInt8(Int8):
-    """For a CPU with 8-bit dot products, where oneDNN also applies the weights' scales."""
+    """For CPUs with VNNI, where oneDNN also applies the weight scales."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__(weight)
@@ -124,8 +124,8 @@ class PackedInt8(Int8):
         del self.weight
 
     def forward(self, rows: Tensor) -> Tensor:
-        codes, scale = self._coded(rows)
-        unsigned = codes.view(torch.uint8).bitwise_xor_(128)  # which adds 128
+        codes, scale = self._quantize(rows)
+        unsigned = codes.view(torch.uint8).bitwise_xor_(128)  # adds 128
         weights = self._packed, self.scale[0], self._offsets, None
         return torch.ops.onednn.qlinear_pointwise(
             unsigned, 1.0, 128, *weights, 1.0, 0, rows.dtype, "none", [], ""
@@ -133,27 +133,27 @@ class PackedInt8(Int8):
 
 
 class Fp8(nn.Module):
-    """Weights and inputs as 8-bit floats, with a scale for each row of either."""
+    """FP8 weights and activations, with per-channel and per-token scales."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        codes, scale = self._coded(weight)
+        codes, scale = self._quantize(weight)
         self.weight, self.scale = _constant(codes), _constant(scale.view(1, -1))
 
     @staticmethod
-    def _coded(rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
         scaled, scale = _scaled(rows, torch.finfo(torch.float8_e4m3fn).max)
         return scaled.to(torch.float8_e4m3fn), scale
 
     def forward(self, rows: Tensor) -> Tensor:
-        codes, scale = self._coded(rows)
+        codes, scale = self._quantize(rows)
         return torch._scaled_mm(
             codes, self.weight.T, scale, self.scale, out_dtype=rows.dtype, use_fast_accum=True
         )
 
 
 class Nf4(nn.Module):
-    """Weights in bitsandbytes' 4-bit NormalFloat. It saves memory, and no arithmetic."""
+    """Weights in bitsandbytes' 4-bit NormalFloat. Saves memory but not compute."""
 
     def __init__(self, weight: Tensor) -> None:
         import bitsandbytes

@@ -71,8 +71,8 @@ class QuestionTagger(nn.Module):
         self.eval()
 
     def tokenize(self, words: Sequence[str]) -> Tokens:
-        spelt = ["[MASK]" if each == MARK else each for each in words]
-        found = self.tokenizer.encode(spelt, is_pretokenized=True)
+        masked = ["[MASK]" if each == MARK else each for each in words]
+        found = self.tokenizer.encode(masked, is_pretokenized=True)
         places = (-1 if each is None else each for each in found.word_ids)
         return list(zip(found.ids, places, strict=True))
 
@@ -100,8 +100,8 @@ class QuestionTagger(nn.Module):
         return [each[0].softmax(-1).numpy() for each in self([tokens], len(words))]
 
     def save(self, folder: Path) -> None:
-        learnt = {**self._learnt(), "fingerprint": self._fingerprint()}
-        save_file({key: each.detach().half() for key, each in learnt.items()}, folder / _FILE)
+        weights = {**self._trainable(), "fingerprint": self._fingerprint()}
+        save_file({key: each.detach().half() for key, each in weights.items()}, folder / _FILE)
 
     @torch.no_grad()
     def restore(self, folder: Path) -> None:
@@ -113,16 +113,16 @@ class QuestionTagger(nn.Module):
                     f"The question parser was not trained on the encoder {self._name!r}.",
                     "Give the encoder that its model card names, or a copy of it.",
                 )
-            for key, weight in self._learnt().items():
+            for key, weight in self._trainable().items():
                 weight.copy_(saved[key])
         for name, module in list(self.encoder.named_modules()):
             if isinstance(module, _LowRank):
                 self.encoder.set_submodule(name, module.merged())
         self.requires_grad_(False)
 
-    def _learnt(self) -> dict[str, Tensor]:
+    def _trainable(self) -> dict[str, Tensor]:
         return {key: each for key, each in self.named_parameters() if each.requires_grad}
 
     def _fingerprint(self) -> Tensor:
-        """Another encoder of the same shape would load, and give nonsense."""
+        """Identifies the encoder: another of the same shape would load but give wrong results."""
         return self.encoder.get_input_embeddings().weight[-1]

@@ -1,4 +1,4 @@
-"""What goes into the decoder."""
+"""The decoder's input."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Tokens:
-    """L tokens on their way into the decoder.
+    """L input tokens.
 
     Attributes:
         embeddings: (L, width).
@@ -37,7 +37,7 @@ class Tokens:
 
 
 def text_tokens(network: Any, ids: list[int], positions: int | list[int]) -> Tokens:
-    """`positions` is each token's, or the first one's."""
+    """Embed text. `positions` lists every token's position, or gives the first one."""
     embed = network.model.language_model.embed_tokens
     if isinstance(positions, int):
         positions = list(range(positions, positions + len(ids)))
