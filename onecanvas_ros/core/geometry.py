@@ -14,7 +14,7 @@ import numpy as np
 NEAREST_M, FARTHEST_M = 0.1, 50.0
 
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
-# The optical frame before a quarter turn of its image, clockwise, from the frame after it.
+# Maps the optical frame of an image rotated 90° clockwise to that of the original.
 QUARTER_TURN = np.array([[0.0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 
@@ -70,7 +70,7 @@ class Pinhole:
 
 def sample_cells(depth_m: np.ndarray, grid_hw: tuple[int, int]) -> np.ndarray:
     """The one depth pixel at the centre of each grid cell, NaN where it is out of range."""
-    # Dividing first, in float32, picks the very pixel that the released model's code picks:
+    # Dividing first, in float32, picks the same pixel that the released model's code picks:
     # exact arithmetic differs at some sizes, such as 424 pixels over 13 cells.
     rows, columns = (
         ((np.arange(cells, dtype=np.float32) + 0.5) * np.float32(pixels / cells)).astype(int)

@@ -31,7 +31,7 @@ _DIGITS = r"(?<![\w.^])-?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?"
 _WORD = (
     rf"\b(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_SMALL[1:10])}))?\b"
     rf"|\b(?:{'|'.join(word for word in _SMALL if word != 'one')})\b"
-    # "One" is often no number, as in "the left one".
+    # "One" is often a pronoun, as in "the left one".
     r"|^one\b|(?:(?<=there is )|(?<=only ))one\b|\bone(?=\s+met)"
 )
 _NUMBER = re.compile(f"(?P<digits>{_DIGITS})|{_WORD}")
@@ -43,7 +43,7 @@ _NOTHING_ELSE = re.compile(
 
 
 class Quantity(NamedTuple):
-    """A number as it is written, and the size of its unit in `unit`: "m", "m2" or ""."""
+    """A number as written. Multiply by `scale` to get it in `unit`: "m", "m2" or ""."""
 
     number: float
     scale: float = 1.0
@@ -88,5 +88,5 @@ def read_quantity(answer: str, question: str) -> tuple[float, str]:
 
 
 def is_quantity(answer: str) -> bool:
-    """Whether an amount is all it says: "76 cm" or "3 chairs", not "room 3" or "3 o'clock"."""
+    """Whether the answer is only a quantity: "76 cm", "3 chairs"; not "room 3", "3 o'clock"."""
     return bool(_NOTHING_ELSE.fullmatch(answer.strip().lower()))

@@ -1,4 +1,4 @@
-"""How the depth networks are run."""
+"""The inference context of the depth networks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

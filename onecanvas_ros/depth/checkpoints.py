@@ -8,7 +8,7 @@ from typing import Literal
 from onecanvas_ros.core.errors import CheckpointError
 from onecanvas_ros.model.hub import Source, fetching, is_folder, locate
 
-# Only models that allow commercial use are ever chosen unasked.
+# The defaults all allow commercial use.
 DA3_METRIC = "depth-anything/DA3METRIC-LARGE"
 DA3_MULTI_VIEW = "depth-anything/DA3-BASE"
 V2_METRIC = "depth-anything/Depth-Anything-V2-Metric-Indoor-Small-hf"
@@ -60,7 +60,7 @@ def is_hub_offline() -> bool:
 
 
 def is_out_of_reach(name: str) -> bool:
-    """Whether the hub is set offline, and its cache lacks this model or its weights."""
+    """Whether the hub is offline and its cache lacks this model or its weights."""
     if is_folder(name) or not is_hub_offline():
         return False
     try:
@@ -81,7 +81,7 @@ def read_depth_checkpoint(name: str, key: str = "depth.model") -> DepthCheckpoin
     except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise CheckpointError(
             f"Cannot read {file}: {getattr(error, 'strerror', error)}.",
-            f"Set {key} to a whole Depth Anything checkpoint.",
+            f"Set {key} to a complete Depth Anything checkpoint.",
         ) from error
 
     preset, is_v2 = str(settings.get("model_name")), settings.get("model_type") == "depth_anything"

@@ -1,7 +1,7 @@
-"""Depth Anything 3, as its makers' bare network.
+"""Depth Anything 3, using upstream's network without its API wrapper.
 
-Their `api` module is never imported: it brings in two GPL packages, and its alignment of poses
-fails for a robot that drives straight or turns on the spot. So the preprocessing is here.
+Upstream's `api` module imports two GPL packages, and its pose alignment fails for a robot that
+drives straight or turns on the spot. So the preprocessing is reimplemented here.
 """
 
 import math
@@ -26,7 +26,7 @@ from onecanvas_ros.depth.estimator import Reconstruction, at_size
 from onecanvas_ros.model.loading import refuse_misfit
 
 _SIDE_PX, _PATCH_PX = 504, 14
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _CANONICAL_FOCAL_PX = 300.0  # at which the metric network's output is metres
 _SKY = 0.3
 _SMALL_BACKBONES = {384: "vits", 768: "vitb"}  # by width; both have twelve layers
@@ -49,7 +49,7 @@ def load_network(checkpoint: DepthCheckpoint, device: torch.device) -> Any:
 
 
 def _fit_to_weights(config: Any, file: Path) -> None:
-    """The makers bundle one size of the metric network; a smaller one is told by its weights."""
+    """Upstream configures only the large metric network. Infer smaller ones from the weights."""
     with safe_open(file, "pt") as weights:
 
         def shape(name: str) -> list[int]:
@@ -70,16 +70,16 @@ def _resized(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
     )
 
 
-def _prepared(rgb: np.ndarray) -> np.ndarray:
-    """(3, H, W): the longer side made 504, then each side whole patches."""
+def _preprocess(rgb: np.ndarray) -> np.ndarray:
+    """(3, H, W) input: the longer side resized to 504, then both rounded to whole patches."""
     sides = [max(round(side * _SIDE_PX / max(rgb.shape[:2])), 1) for side in rgb.shape[1::-1]]
     whole = [max(math.floor(side / _PATCH_PX + 0.5), 1) * _PATCH_PX for side in sides]
     pixels = _resized(_resized(rgb, *sides), *whole) / np.float32(255)
-    return ((pixels - _MEAN) / _DEVIATION).transpose(2, 0, 1)
+    return ((pixels - _MEAN) / _STD).transpose(2, 0, 1)
 
 
 def _run(network: Any, *inputs: np.ndarray) -> dict[str, np.ndarray]:
-    """On one batch of views, given and returned without the batch's own axis."""
+    """Run one batch of views. Inputs and outputs have no batch dimension."""
     device = next(network.parameters()).device
     with inference(device):
         output = network(*(torch.from_numpy(each)[None].float().to(device) for each in inputs))
@@ -99,7 +99,7 @@ class Da3Metric:
 
     def estimate(self, views: Sequence[Frame]) -> np.ndarray:
         frame = views[-1]
-        pixels = _prepared(frame.rgb)
+        pixels = _preprocess(frame.rgb)
         output = _run(self._network, pixels[None])
         # The focal length must be that of the image which the network saw.
         down, across = np.divide(pixels.shape[1:], frame.rgb.shape[:2])
@@ -116,7 +116,7 @@ class Da3MultiView:
     def reconstruct(
         self, images: Sequence[np.ndarray], posed: Sequence[Frame] = ()
     ) -> Reconstruction:
-        inputs = [np.stack([_prepared(each) for each in images])]
+        inputs = [np.stack([_preprocess(each) for each in images])]
         down, across = np.divide(inputs[0].shape[2:], images[0].shape[:2])
         if posed:
             inputs.append(_normalized([each.fixed_from_camera for each in posed]))
@@ -136,7 +136,7 @@ class Da3MultiView:
 def _normalized(fixed_from_cameras: Sequence[np.ndarray]) -> np.ndarray:
     """(N, 4, 4) camera_from_first, in units of the cameras' median distance from the first."""
     poses = np.stack([invert(each) @ fixed_from_cameras[0] for each in fixed_from_cameras])
-    # Of two middle values the lower, as the makers have it through torch.median.
+    # The lower of two middle values, to match upstream's torch.median.
     median_m = np.quantile(np.linalg.norm(poses[:, :3, 3], axis=1), 0.5, method="lower")
     poses[:, :3, 3] /= max(float(median_m), 0.1)
     return poses

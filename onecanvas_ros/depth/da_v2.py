@@ -1,4 +1,4 @@
-"""Depth Anything V2 with a metric head, through transformers. It ignores the lens."""
+"""Depth Anything V2 with a metric head, through transformers. It ignores intrinsics."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ class V2Metric:
     def estimate(self, views: Sequence[Frame]) -> np.ndarray:
         rgb, device = views[-1].rgb, self._network.device
         pixels = self._processor(images=Image.fromarray(rgb), return_tensors="pt").pixel_values
-        # Its head gives a share of 20 m, which bfloat16 would round in steps of centimetres.
+        # The head outputs a fraction of 20 m, which bfloat16 would round to centimetre steps.
         with inference(device, reduced=False):
             depth_m = self._network(pixel_values=pixels.to(device)).predicted_depth[0]
         return at_size(depth_m.cpu().numpy(), rgb.shape)

@@ -1,4 +1,4 @@
-"""What every depth model is to the rest of the package."""
+"""The interfaces of the depth models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from onecanvas_ros.core.records import Frame
 
 class Estimator(Protocol):
     label: str
-    views: int  # the most that `estimate` has use for
+    views: int  # the most views that `estimate` uses
 
     def estimate(self, views: Sequence[Frame]) -> np.ndarray:
         """Depth of the last of one camera's views: float32 metres at its size, NaN for sky."""
@@ -45,6 +45,6 @@ class MultiView(Protocol):
 
 
 def at_size(depth_m: np.ndarray, image_hw: tuple[int, ...]) -> np.ndarray:
-    """Resized without blending, so that no point floats at an edge; NaN where it is unusable."""
+    """Nearest-neighbour resize, to avoid flying pixels at edges. Invalid depth becomes NaN."""
     usable_m = np.where(np.isfinite(depth_m) & (depth_m > 0), depth_m, np.nan).astype(np.float32)
     return cv2.resize(usable_m, image_hw[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)

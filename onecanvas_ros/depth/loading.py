@@ -1,4 +1,4 @@
-"""Puts together the networks that the settings name. PyTorch is imported once weights are there."""
+"""Loads the configured depth models. PyTorch is imported only after the download."""
 
 import logging
 from contextlib import suppress
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 def load_estimator(config: Config) -> Estimator:
-    """For frames whose poses and lens are known."""
+    """The depth estimator for frames with known poses and intrinsics."""
     metric, multi_view = _load(read_depth_checkpoint(config.depth.model), "depth.model", config)
     if not multi_view:
         assert metric
@@ -44,14 +44,14 @@ def check_poses_can_be_predicted() -> None:
 
 
 def reconstruction_models(config: Config) -> list[str]:
-    """The names of those that `load_reconstructor` may need, without fetching any."""
+    """The models that `load_reconstructor` may need. Downloads nothing."""
     depth, first = config.depth, chosen(config.depth.model)
     for_poses = DA3_MULTI_VIEW if depth.pose_model == "auto" else depth.pose_model
     names = [first, for_poses, chosen(depth.metric_model)]
     if depth.model == "auto":
         del names[2]
     elif is_folder(first) or is_hub_offline():
-        with suppress(CheckpointError):  # whoever reads it says why
+        with suppress(CheckpointError):  # reported later, when the model is loaded
             checkpoint = read_depth_checkpoint(first)
             if checkpoint.kind == "nested":
                 return [first]
@@ -60,7 +60,7 @@ def reconstruction_models(config: Config) -> list[str]:
 
 
 def load_reconstructor(config: Config) -> tuple[MultiView, Estimator]:
-    """For images alone: `depth.model`, and a second model for whichever part that cannot play."""
+    """The multi-view and metric models for unposed images. `depth.model` is one or both."""
     check_poses_can_be_predicted()
     metric, multi_view = _load(read_depth_checkpoint(config.depth.model), "depth.model", config)
     if not multi_view:
@@ -77,7 +77,7 @@ def _load_metric(config: Config) -> Estimator:
     key, name = "depth.metric_model", config.depth.metric_model
     checkpoint = read_depth_checkpoint(name, key)
     if not checkpoint.is_monocular:
-        raise CheckpointError(f"{name} is no single-image metric model.", f"Set {key} to auto.")
+        raise CheckpointError(f"{name} is not a single-image metric model.", f"Set {key} to auto.")
     metric = _load(checkpoint, key, config)[0]
     assert metric
     return metric

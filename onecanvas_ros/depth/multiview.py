@@ -1,4 +1,4 @@
-"""Gives metres to what a multi-view network reconstructs."""
+"""Recovers the metric scale of a multi-view reconstruction."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _MIN_SPREAD_M = 0.25
 
 
 def metric_scale(depth: np.ndarray, confidence: np.ndarray, metric_m: np.ndarray) -> float:
-    """Metres per unit of `depth`: the least-squares fit over its surer half, sky being NaN."""
+    """Metres per unit of `depth`: least squares over the more confident half. Sky is NaN."""
     usable = np.isfinite(metric_m) & np.isfinite(depth)
     if usable.any():
         usable &= (confidence >= np.median(confidence[usable])) & (depth > 1e-3) & (metric_m > 0.01)
@@ -33,7 +33,7 @@ def _spread(poses: Sequence[np.ndarray] | np.ndarray) -> float:
 
 
 def _motion_scale(scene: Reconstruction, views: Sequence[Frame]) -> float:
-    """Unlike an alignment of the two tracks, the ratio of their spreads holds on a straight one."""
+    """The ratio of the trajectories' spreads. Unlike alignment, it works on a straight line."""
     spread_m = _spread([each.fixed_from_camera for each in views])
     if spread_m < _MIN_SPREAD_M or not _spread(scene.world_from_camera) > 0:
         raise SensorError(
@@ -46,7 +46,7 @@ def _motion_scale(scene: Reconstruction, views: Sequence[Frame]) -> float:
 
 
 class PoseConditioned:
-    """Depth that agrees with the last few keyframes. The robot's poses and lens are kept."""
+    """Depth that agrees with the last few keyframes. The robot's poses and intrinsics are kept."""
 
     def __init__(self, network: MultiView, metric: Estimator | None, views: int) -> None:
         self.label = f"{network.label}, scaled by {metric.label if metric else 'odometry'}"

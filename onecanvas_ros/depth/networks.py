@@ -19,7 +19,7 @@ def load_networks(
             return V2Metric(checkpoint, device), None
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of calls in its own code that are deprecated
+            warnings.simplefilter("ignore")  # its own deprecation warnings
             from onecanvas_ros.depth import da3
     except ImportError as error:
         raise CheckpointError(
@@ -32,7 +32,7 @@ def load_networks(
         return da3.Da3Metric(network, source.label), None
     if checkpoint.kind == "multi_view":
         return None, da3.Da3MultiView(network, source.label)
-    # Its branches are run apart, since the whole would hide the sky and ignore a known lens.
+    # Run the branches separately: the nested model hides the sky mask and ignores intrinsics.
     return (
         da3.Da3Metric(network.da3_metric, "its metric branch"),
         da3.Da3MultiView(network.da3, source.label),

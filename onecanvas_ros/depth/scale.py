@@ -1,4 +1,4 @@
-"""Corrects the scale of one camera's estimated depth, from what the robot knows of itself."""
+"""Corrects the scale of one camera's estimated depth, from odometry and camera height."""
 
 import math
 from collections import deque
@@ -10,16 +10,16 @@ from onecanvas_ros.depth.scale_cue import Evidence, fused
 from onecanvas_ros.depth.scale_from_floor import floor_evidence
 from onecanvas_ros.depth.scale_from_motion import Parallax
 
-# A surface that asks for more than this is no floor: a table top asks for about 2.
+# A surface that implies a factor outside this range is not the floor. A table top gives about 2.
 _FLOOR_FACTORS = 0.55, 1.75
 _MIN_HISTORY, _HISTORY = 6, 16  # measurements
-_LEAST_JITTER = 0.02  # of a model's scale from frame to frame
-_STEADY = 0.12  # with more jitter than this, earlier frames say nothing about the next
-_SIGNIFICANT = 1.5  # standard deviations, within which an estimate is left as it is
+_MIN_JITTER = 0.02  # of a model's scale from frame to frame
+_MAX_JITTER = 0.12  # with more jitter than this, earlier frames say nothing about the next
+_SIGNIFICANT = 1.5  # standard deviations; smaller corrections are not applied
 
 
 class ScaleRefiner:
-    """Give it the camera's keyframes in order, with poses in a frame that does not jump."""
+    """Takes one camera's keyframes in order, with poses in a continuous frame such as odom."""
 
     def __init__(self) -> None:
         self._parallax = Parallax()
@@ -27,25 +27,25 @@ class ScaleRefiner:
         self._floor_errors: deque[float] = deque(maxlen=_HISTORY)  # against motion
 
     def factor(self, frame: Frame) -> float:
-        """What to multiply the frame's depth by: exactly 1 where nothing tells better."""
+        """The factor that corrects the frame's depth; exactly 1 without significant evidence."""
         if not np.isfinite(frame.fixed_from_camera).all():
             return 1.0
-        usual, motion = self._usual(), self._parallax.evidence(frame)
+        prior, motion = self._prior(), self._parallax.evidence(frame)
         floor = self._floor(frame, motion)
         cues = [each for each in (motion, floor) if each]
         if cues:
             self._measured.append(fused(cues))
-        if usual and not (cues and fused(cues).contradicts(usual)):
-            cues.append(usual)
-        elif usual and not motion:  # likelier than a sudden slip of the model is a bed for a floor
-            cues = [usual]
+        if prior and not (cues and fused(cues).contradicts(prior)):
+            cues.append(prior)
+        elif prior and not motion:  # a bed mistaken for the floor is likelier than a scale jump
+            cues = [prior]
         if not cues:
             return 1.0
         log_factor, sigma = fused(cues)
         return math.exp(log_factor) if abs(log_factor) > _SIGNIFICANT * sigma else 1.0
 
     def _floor(self, frame: Frame, motion: Evidence | None) -> Evidence | None:
-        """It yields to motion: the surface may be no floor, or the base frame not lie on it."""
+        """The floor cue, unless motion contradicts it: the plane may not be the floor."""
         floor = floor_evidence(frame)
         if not (floor and _FLOOR_FACTORS[0] < math.exp(floor.log_factor) < _FLOOR_FACTORS[1]):
             return None
@@ -55,16 +55,15 @@ class ScaleRefiner:
         discredited = errors and abs(np.median(errors)) > 0.04 + 0.15 / math.sqrt(len(errors))
         return None if discredited or (motion and floor.contradicts(motion)) else floor
 
-    def _usual(self) -> Evidence | None:
-        """What recent frames needed, if they agree: much of a model's error is due to the lens."""
+    def _prior(self) -> Evidence | None:
+        """A prior from recent frames, if they agree. Scale error is mostly per camera."""
         if len(self._measured) < _MIN_HISTORY:
             return None
         factors, sigmas = np.array(self._measured).T
         centre, count = np.median(factors), len(factors)
-        # A standard deviation that ignores a fifth of outliers.
-        # Widened while there are few, which may agree by chance.
+        # A robust standard deviation (20% outliers), inflated for small samples.
         spread = np.percentile(np.abs(factors - centre), 80) / 1.28 * (1 + 4 / count)
-        if spread > _STEADY:
+        if spread > _MAX_JITTER:
             return None
-        jitter = max(spread**2 - np.median(sigmas) ** 2, _LEAST_JITTER**2)
+        jitter = max(spread**2 - np.median(sigmas) ** 2, _MIN_JITTER**2)
         return Evidence(float(centre), math.sqrt(jitter + np.median(sigmas) ** 2 / count))

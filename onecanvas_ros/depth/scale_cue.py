@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Evidence(NamedTuple):
-    """The natural logarithm of the factor that mends the depth, and its standard deviation."""
+    """The natural logarithm of the depth correction factor, and its standard deviation."""
 
     log_factor: float
     sigma: float

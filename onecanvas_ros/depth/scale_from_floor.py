@@ -9,15 +9,15 @@ from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.scale_cue import Evidence
 from onecanvas_ros.memory.floor import GRID_HW, level_cells, lowest_layer
 
-_MIN_SLOPE = 0.15  # of a ray; along flatter ones, a small error of pitch is a large one of height
-_PITCH_RAD, _HEIGHT_M = 0.01, 0.01  # how well TF knows the camera's pitch and height
-_THICKNESS = 0.1  # to each side of a plane, as a share of its drop
+_MIN_SLOPE = 0.15  # of a ray; on flatter rays, pitch error dominates the height estimate
+_PITCH_RAD, _HEIGHT_M = 0.01, 0.01  # uncertainty of the camera's pitch and height in TF
+_THICKNESS = 0.1  # half-thickness of a plane, relative to its distance below the camera
 _MIN_SHARE, _MAX_BENEATH = 0.03, 0.01  # of the image
-_LOCAL_ERROR = 0.04  # by which one part of an estimate is off against the whole
+_LOCAL_ERROR = 0.04  # local scale error, relative to the whole image
 
 
 def floor_evidence(frame: Frame) -> Evidence | None:
-    """None unless a level surface is in view with nothing beneath it, as there is under a table."""
+    """None unless a level surface is visible with nothing beneath it, which rules out tables."""
     if not (frame.base and frame.base.on_floor):
         return None
     up, height_m = frame.fixed_from_camera[2, :3], frame.base.below_camera_m

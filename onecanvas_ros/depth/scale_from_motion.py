@@ -1,4 +1,4 @@
-"""The scale of estimated depth, from corners that an earlier keyframe saw from another place.
+"""The scale of estimated depth, from ORB features matched with earlier keyframes.
 
 Plain triangulation would turn half a degree of error in odometry's heading into a tenth of the
 depth. So the scale is fitted together with a correction of the relative pose, and the fit's own
@@ -17,13 +17,13 @@ from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.scale_cue import Evidence, fused
 
 _SIDE_PX, _CORNERS = 480, 700
-_REMEMBERED, _PARTNERS = 32, 3  # keyframes
-_LONGEST_PAUSE_NS = 60 * 10**9  # after which the way that odometry has drifted over is unknown
+_MAX_VIEWS, _PARTNERS = 32, 3  # keyframes
+_LONGEST_PAUSE_NS = 60 * 10**9  # after a longer gap, odometry drift is unknown
 _MIN_BASELINE_M = 0.12
 _MIN_MATCHES, _MIN_AGREEING = 12, 0.4  # a count, and a share of all matches
 _ENOUGH_MATCHES = 100
-_CORNER_RAD = 0.004  # how well a corner is located
-_POINT_ERROR = 0.07  # of one point's depth against the whole image's scale
+_CORNER_RAD = 0.004  # keypoint localization error
+_POINT_ERROR = 0.07  # error of one point's depth, relative to the image's scale
 _INDEPENDENT_POINTS = 8  # an estimate's errors are smooth, so more points do not average them out
 _FACTORS = np.geomspace(0.35, 2.8, 48)
 _MAX_SIGMA = 0.1
@@ -34,7 +34,7 @@ class _View:
     rays: np.ndarray  # (N, 3) to each corner, with z = 1
     descriptors: np.ndarray
     fixed_from_camera: np.ndarray
-    way: np.ndarray  # the metres and radians that the camera had travelled by then
+    travel: np.ndarray  # cumulative metres and radians of camera motion
 
 
 class Parallax:
@@ -43,7 +43,7 @@ class Parallax:
     def __init__(self) -> None:
         self._detector = cv2.ORB_create(_CORNERS, nlevels=5, edgeThreshold=16, fastThreshold=10)
         self._matcher = cv2.BFMatcher(cv2.NORM_HAMMING)
-        self._views: deque[_View] = deque(maxlen=_REMEMBERED)
+        self._views: deque[_View] = deque(maxlen=_MAX_VIEWS)
         self._newest_ns = 0
 
     def evidence(self, frame: Frame) -> Evidence | None:
@@ -52,12 +52,12 @@ class Parallax:
             self._views.clear()
         pose, self._newest_ns = frame.fixed_from_camera, frame.stamp_ns
         pixels, descriptors = self._corners(frame.rgb)
-        way, step = np.zeros(2), (math.inf, math.inf)
+        travel, step = np.zeros(2), (math.inf, math.inf)
         if self._views:
             step = separation(self._views[-1].fixed_from_camera, pose)
-            way = self._views[-1].way + step
+            travel = self._views[-1].travel + step
         rays = frame.intrinsics.lift(pixels[:, 0], pixels[:, 1], np.ones(len(pixels)))
-        view = _View(rays, descriptors, pose, way)
+        view = _View(rays, descriptors, pose, travel)
         cells = (pixels[:, ::-1] + 0.5) * np.divide(frame.depth_m.shape, frame.rgb.shape[:2])
         depth_m = frame.depth_m[tuple(cells.astype(int).T)]
         known = np.isfinite(depth_m) & (depth_m > 0)
@@ -67,13 +67,15 @@ class Parallax:
             own, theirs = self._matches(descriptors[known], earlier.descriptors)
             points_m = (rays[known] * depth_m[known, None])[own]
             earlier_from_own = invert(earlier.fixed_from_camera) @ pose
-            if cue := _fit(points_m, earlier.rays[theirs], earlier_from_own, way - earlier.way):
+            if cue := _fit(
+                points_m, earlier.rays[theirs], earlier_from_own, travel - earlier.travel
+            ):
                 cues.append(cue)
         if max(step) > 0.05:  # a parked camera must not push out the views that have a baseline
             self._views.append(view)
         if not cues or any(one.contradicts(other) for one in cues for other in cues):
             return None
-        # They share this frame's depth, so together they are no surer than the best.
+        # The cues share this frame's depth, so fusing them does not reduce the uncertainty.
         return Evidence(fused(cues).log_factor, min(each.sigma for each in cues))
 
     def _corners(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,12 +91,12 @@ class Parallax:
         return (cv2.KeyPoint_convert(corners) + 0.5) * hw[::-1] / size - 0.5, descriptors
 
     def _partners(self, frame: Frame) -> list[_View]:
-        """The earlier views that show most of this one, from far enough but not too far aside."""
+        """The earlier views with the best overlap and a useful baseline."""
         points_m = lift_cells(
             sample_cells(frame.depth_m, (6, 8)), frame.intrinsics, frame.rgb.shape[:2]
         )
         points_m = points_m[np.isfinite(points_m[..., 2])]
-        merits = np.zeros(len(self._views))
+        scores = np.zeros(len(self._views))
         for index, view in enumerate(self._views):
             view_from_own = invert(view.fixed_from_camera) @ frame.fixed_from_camera
             baseline_m = np.linalg.norm(view_from_own[:3, 3])
@@ -102,11 +104,11 @@ class Parallax:
                 moved_m = transform(view_from_own, points_m)
                 shared, _ = frame.intrinsics.in_view(moved_m, frame.rgb.shape)
                 parallax = baseline_m / points_m[shared, 2]
-                merits[index] = (parallax * np.exp(-parallax / 0.25)).sum()
-        return [self._views[index] for index in np.argsort(-merits)[:_PARTNERS] if merits[index]]
+                scores[index] = (parallax * np.exp(-parallax / 0.25)).sum()
+        return [self._views[index] for index in np.argsort(-scores)[:_PARTNERS] if scores[index]]
 
     def _matches(self, own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        """(2, M) indices of pairs that have no close rival, as any has on tiles or bricks."""
+        """(2, M) indices of matches that pass Lowe's ratio test, which rejects repeated texture."""
         pairs = {
             best.trainIdx: best.queryIdx
             for best, second in self._matcher.knnMatch(own, theirs, k=2)
@@ -117,25 +119,27 @@ class Parallax:
 
 
 def _fit(
-    points_m: np.ndarray, rays: np.ndarray, earlier_from_own: np.ndarray, way: np.ndarray
+    points_m: np.ndarray, rays: np.ndarray, earlier_from_own: np.ndarray, travel: np.ndarray
 ) -> Evidence | None:
     """The factor on (M, 3) points that puts them on an earlier camera's (M, 3) rays."""
     if len(points_m) < _MIN_MATCHES:
         return None
     points_m, shift_m = points_m @ earlier_from_own[:3, :3].T, earlier_from_own[:3, 3]
-    # What wheel odometry may be off by, over the metres and radians between the two views.
-    turn_rad, move_m = 0.005 + way @ (0.003, 0.005), 0.01 + 0.01 * way[0]
+    # Expected wheel odometry error over the motion between the two views.
+    turn_rad, move_m = 0.005 + travel @ (0.003, 0.005), 0.01 + 0.01 * travel[0]
     prior = np.diag(np.array([np.inf, *[turn_rad] * 3, *[move_m] * 3]) ** -2.0)
 
-    missed, along, _ = _reproject(_FACTORS[:, None, None] * points_m, shift_m, rays)
-    support = np.exp(-0.5 * _squared_errors(missed, along, 2 * turn_rad + _CORNER_RAD)).sum(axis=1)
+    residuals, along, _ = _reproject(_FACTORS[:, None, None] * points_m, shift_m, rays)
+    support = np.exp(-0.5 * _squared_errors(residuals, along, 2 * turn_rad + _CORNER_RAD)).sum(
+        axis=1
+    )
     state = np.array([math.log(_FACTORS[support.argmax()]), 0, 0, 0, 0, 0, 0])
 
     for slack_rad in turn_rad * np.array([2, 1, 0.5, 0, 0, 0]):
         turned_m = math.exp(state[0]) * points_m @ cv2.Rodrigues(state[1:4])[0].T
-        missed, along, by_point = _reproject(turned_m, shift_m + state[4:], rays)
-        errors = _squared_errors(missed, along, _CORNER_RAD + slack_rad)
-        weights = np.maximum(1 - errors / 16, 0) ** 2  # Tukey's, to ignore false matches and people
+        residuals, along, by_point = _reproject(turned_m, shift_m + state[4:], rays)
+        errors = _squared_errors(residuals, along, _CORNER_RAD + slack_rad)
+        weights = np.maximum(1 - errors / 16, 0) ** 2  # Tukey biweight, to reject outliers
         if (errors < 9).sum() < max(_MIN_MATCHES, _MIN_AGREEING * len(errors)):
             return None
         jacobian = np.dstack([along, np.cross(turned_m[:, None], by_point), by_point])
@@ -143,7 +147,7 @@ def _fit(
         covariance = _CORNER_RAD**2 * np.eye(2) + spread * along[:, :, None] * along[:, None]
         weighted = weights[:, None, None] * np.linalg.solve(covariance, jacobian)
         uncertainty = np.linalg.pinv(prior + np.einsum("nij,nik->jk", weighted, jacobian))
-        state += uncertainty @ (np.einsum("nij,ni->j", weighted, missed) - prior @ state)
+        state += uncertainty @ (np.einsum("nij,ni->j", weighted, residuals) - prior @ state)
         if not _FACTORS[0] < math.exp(min(state[0], 9)) < _FACTORS[-1]:
             return None  # the view moved far more or less than odometry says, as when wheels slip
     sigma = math.sqrt(uncertainty[0, 0])
@@ -153,7 +157,7 @@ def _fit(
 def _reproject(
     turned_m: np.ndarray, shift_m: np.ndarray, rays: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """How far (..., 3) points miss their rays, and how that changes with log depth and position."""
+    """Reprojection residuals of (..., 3) points, and Jacobians by log depth and position."""
     points_m = turned_m + shift_m
     depth_m = np.maximum(points_m[..., 2:], 0.05)
     seen = points_m[..., :2] / depth_m
@@ -162,7 +166,9 @@ def _reproject(
     return rays[:, :2] - seen, along, by_point / depth_m[..., None]
 
 
-def _squared_errors(missed: np.ndarray, along: np.ndarray, sigma_rad: float) -> np.ndarray:
-    """In variances. A point's own error of depth excuses a miss along its epipolar line."""
-    excused = (missed * along).sum(-1) ** 2 / ((along**2).sum(-1) + (sigma_rad / _POINT_ERROR) ** 2)
-    return ((missed**2).sum(-1) - excused) / sigma_rad**2
+def _squared_errors(residuals: np.ndarray, along: np.ndarray, sigma_rad: float) -> np.ndarray:
+    """Squared Mahalanobis errors, allowing for depth error along the epipolar line."""
+    explained = (residuals * along).sum(-1) ** 2 / (
+        (along**2).sum(-1) + (sigma_rad / _POINT_ERROR) ** 2
+    )
+    return ((residuals**2).sum(-1) - explained) / sigma_rad**2

@@ -1,4 +1,4 @@
-"""Predicts depth, lenses and poses for images that come with none of them."""
+"""Predicts depth, intrinsics and poses from images alone."""
 
 import dataclasses
 import logging
@@ -18,8 +18,8 @@ from onecanvas_ros.depth.loading import load_reconstructor
 from onecanvas_ros.depth.multiview import metric_scale
 
 _log = logging.getLogger(__name__)
-# In lengths of the image's longer side: views from about 150° down to 7°, and one of 64°.
-_FOCAL_RANGE, _USUAL_FOCAL = (0.13, 8.0), 0.8
+# Focal lengths in units of the longer image side: 150° to 7° field of view, and a 64° default.
+_FOCAL_RANGE, _DEFAULT_FOCAL = (0.13, 8.0), 0.8
 
 
 class GeometryPredictor:
@@ -92,26 +92,26 @@ def _of_one_size(images: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _plausible(lenses: list[Pinhole], image_hw: tuple[int, ...]) -> list[Pinhole]:
-    """Each predicted lens, or an ordinary one in place of one that no camera has."""
+    """The predicted intrinsics, with implausible ones replaced by a default."""
     (height, width), side = image_hw[:2], max(image_hw[:2])
     low, high = (each * side for each in _FOCAL_RANGE)
-    usual = Pinhole(_USUAL_FOCAL * side, _USUAL_FOCAL * side, width / 2, height / 2)
-    kept = [each if low < each.fx < high and low < each.fy < high else usual for each in lenses]
-    if replaced := sum(each is usual for each in kept):
+    default = Pinhole(_DEFAULT_FOCAL * side, _DEFAULT_FOCAL * side, width / 2, height / 2)
+    kept = [each if low < each.fx < high and low < each.fy < high else default for each in lenses]
+    if replaced := sum(each is default for each in kept):
         _log.warning(
-            "The lens predicted for %d images is absurd, so a usual one is assumed and lengths are "
-            "unreliable. Set camera.intrinsics.",
+            "The intrinsics predicted for %d images are absurd, so a default is used and lengths "
+            "are unreliable. Set camera.intrinsics.",
             replaced,
         )
     return kept
 
 
 def _levelled(world_from_cameras: np.ndarray) -> np.ndarray:
-    """As OneCanvas does, take the mean of the images' downward axes for gravity."""
+    """Level the poses. As in OneCanvas, gravity is the mean of the cameras' down axes."""
     down = world_from_cameras[:, :3, 1].mean(axis=0)
     if np.linalg.norm(down) < 0.2:
         raise SensorError("The images do not agree on which way is down.", "Turn them all upright.")
-    # Its first row is the direction given, up to sign, and the other two lie across it.
+    # The SVD's first row is `down`, up to sign, and the other two are orthogonal to it.
     across = np.linalg.svd(down[None])[2][1]
     up = -down / np.linalg.norm(down)
     level_from_world = np.eye(4)

@@ -1,4 +1,4 @@
-"""Finds named things in the remembered frames, and places for the robot to stand before them."""
+"""Finds named objects in the keyframes, and a navigation goal in front of each."""
 
 from onecanvas_ros.core.records import LocatedObject
 from onecanvas_ros.objects.locator import Locator

@@ -1,4 +1,4 @@
-"""Groups the sightings of each thing, and leaves out those of things that have gone."""
+"""Data association: groups observations by object, and drops objects that have gone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from onecanvas_ros.objects.box_to_3d import SAMPLES, Lifted
 from onecanvas_ros.objects.depth_cache import depth_error_m, look_at
 from onecanvas_ros.objects.ground import REACH_M
 
-_SAME_SHARE = 0.35  # of one sighting's points, near those of another
-_GONE_SHARE = 0.4  # of a sighting's points, seen through since
+_SAME_SHARE = 0.35  # fraction of points near another observation's, for a match
+_GONE_SHARE = 0.4  # fraction of points later seen as free space, for a removal
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Observation:
 
     @property
     def points_m(self) -> np.ndarray:
-        """Enough of them to compare it with another."""
+        """A subsample of the points, for comparing observations."""
         return self.all_points_m[:SAMPLES]
 
     @cached_property
@@ -44,7 +44,7 @@ class Observation:
 
     @cached_property
     def ball_m(self) -> tuple[np.ndarray, float]:
-        """Its centre, and the radius that holds most of it."""
+        """The centroid, and the radius that holds 90% of the points."""
         centre_m = self.points_m.mean(axis=0)
         return centre_m, float(np.percentile(np.linalg.norm(self.points_m - centre_m, axis=1), 90))
 
@@ -61,23 +61,25 @@ def nearness(first_m: np.ndarray, second_m: np.ndarray, within_m: float) -> tupl
 
 
 def merge(
-    sightings: Sequence[Observation], keyframes: Sequence[Keyframe]
+    observations: Sequence[Observation], keyframes: Sequence[Keyframe]
 ) -> list[list[Observation]]:
-    """One group for each thing that is still there. The sightings are of one label."""
-    if not sightings:
+    """One group for each object that is still there. All observations have the same label."""
+    if not observations:
         return []
-    gone_at = _gone_at(sightings, keyframes)
-    pairs = _alike(sightings)
-    groups = {at: [at] for at in range(len(sightings)) if gone_at[at] < 0}
+    gone_at = _gone_at(observations, keyframes)
+    pairs = _matching_pairs(observations)
+    groups = {at: [at] for at in range(len(observations)) if gone_at[at] < 0}
     for first, second in pairs:
         if first in groups and second in groups:
             one, other = groups[first], groups[second]
-            # Two boxes in one frame are two things.
-            if {sightings[at].index for at in one}.isdisjoint(sightings[at].index for at in other):
+            # Two boxes in one frame are two objects.
+            if {observations[at].index for at in one}.isdisjoint(
+                observations[at].index for at in other
+            ):
                 one += other
                 groups.update(dict.fromkeys(other, one))
 
-    # A sighting of a thing's back or feet may not be seen through when the rest of it is.
+    # Removal may be seen for only some of an object's observations, so pass it on to the rest.
     refuted: dict[int, set[int]] = {}
     for pair in pairs:
         for present, gone in (pair, pair[::-1]):
@@ -86,24 +88,24 @@ def merge(
     kept = []
     for first, group in groups.items():
         if first == group[0]:
-            last = max(sightings[at].index for at in group)
+            last = max(observations[at].index for at in group)
             if sum(gone_at[at] > last for at in refuted.get(first, ())) < len(group):
-                kept.append([sightings[at] for at in sorted(group)])
+                kept.append([observations[at] for at in sorted(group)])
     return kept
 
 
-def _alike(sightings: Sequence[Observation]) -> list[tuple[int, int]]:
-    """The pairs that may be of one thing, from the most alike."""
-    centres_m = np.array([each.ball_m[0] for each in sightings])
-    radii_m = np.array([each.ball_m[1] for each in sightings])
-    errors_m = np.array([each.error_m + 0.01 * each.range_m for each in sightings])
+def _matching_pairs(observations: Sequence[Observation]) -> list[tuple[int, int]]:
+    """The pairs that may be the same object, best match first."""
+    centres_m = np.array([each.ball_m[0] for each in observations])
+    radii_m = np.array([each.ball_m[1] for each in observations])
+    errors_m = np.array([each.error_m + 0.01 * each.range_m for each in observations])
     apart_m = cdist(centres_m, centres_m)
     slack_m = 0.08 + np.hypot(errors_m[:, None], errors_m)
     scored = []
     for first, second in np.argwhere(np.triu(apart_m < radii_m[:, None] + radii_m + slack_m, 1)):
         radius_m, own_slack_m = max(radii_m[first], radii_m[second]), slack_m[first, second]
         within_m = own_slack_m + min(0.15 * radius_m, 0.1)
-        shares = nearness(sightings[first].points_m, sightings[second].points_m, within_m)
+        shares = nearness(observations[first].points_m, observations[second].points_m, within_m)
         # Views from opposite sides have no surface in common, but nearly the same centre.
         offset = apart_m[first, second] / (0.7 * radius_m + own_slack_m)
         if max(shares) > _SAME_SHARE or offset < 1:
@@ -111,20 +113,20 @@ def _alike(sightings: Sequence[Observation]) -> list[tuple[int, int]]:
     return [(first, second) for _, first, second in sorted(scored)]
 
 
-def _gone_at(sightings: Sequence[Observation], keyframes: Sequence[Keyframe]) -> np.ndarray:
+def _gone_at(observations: Sequence[Observation], keyframes: Sequence[Keyframe]) -> np.ndarray:
     """For each sighting, the index of the keyframe that showed its place empty, or -1."""
-    points_m = np.array([each.points_m for each in sightings])
-    errors_m = np.array([[each.error_m] for each in sightings])
-    indices = np.array([each.index for each in sightings])
-    measured = np.array([not each.keyframe.estimated for each in sightings])
-    emptied, gone_at = np.zeros(points_m.shape[:2], bool), np.full(len(sightings), -1)
+    points_m = np.array([each.points_m for each in observations])
+    errors_m = np.array([[each.error_m] for each in observations])
+    indices = np.array([each.index for each in observations])
+    measured = np.array([not each.keyframe.estimated for each in observations])
+    emptied, gone_at = np.zeros(points_m.shape[:2], bool), np.full(len(observations), -1)
     for index, keyframe in enumerate(keyframes):
         near = np.linalg.norm(points_m[:, 0] - keyframe.fixed_from_camera[:3, 3], axis=1) < REACH_M
-        # An estimate never refutes what a sensor measured.
+        # Estimated depth never overrides sensor depth.
         open_ = near & (indices < index) & (gone_at < 0) & ~(measured & keyframe.estimated)
         if open_.any():
             look = look_at(keyframe, points_m[open_], errors_m[open_])
-            # A thing comes into view piece by piece. Errors of pose empty only its rim.
+            # Accumulate over frames, but only where most is empty: pose error empties just the rim.
             mostly = look.empty.sum(axis=1) > 0.7 * look.shown.sum(axis=1)
             emptied[open_] |= look.empty & mostly[:, None]
             gone_at[open_ & (emptied.mean(axis=1) > _GONE_SHARE)] = index

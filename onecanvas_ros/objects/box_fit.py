@@ -1,4 +1,4 @@
-"""Measures a thing from its sightings."""
+"""Fits an upright bounding box to an object's observations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from onecanvas_ros.objects.association import Observation
 from onecanvas_ros.objects.depth_cache import look_at
 from onecanvas_ros.objects.vocabulary import Category
 
-_MOST_SIGHTINGS = 24
+_MAX_SIGHTINGS = 24
 _HEADINGS_RAD = np.radians(np.arange(-42, 46, 3))
 _TRIM_PERCENT = 1.5
 _ON_THE_FLOOR_M = 0.2
@@ -37,12 +37,12 @@ class ObjectInstance:
     def outside_m(self, points_m: np.ndarray) -> np.ndarray:
         """How far (..., 2) or (..., 3) points lie beyond the box, along each of its axes."""
         axes = points_m.shape[-1]
-        local_m = (points_m - self.centre_m[:axes]) @ _turn(self.heading_rad)[:axes, :axes]
+        local_m = (points_m - self.centre_m[:axes]) @ _rotation(self.heading_rad)[:axes, :axes]
         return np.maximum(np.abs(local_m) - self.size_m[:axes] / 2, 0)
 
     def outline_m(self) -> np.ndarray:
         """(N, 2) corners of its footprint: the box's or, if it is round, an ellipse's."""
-        turn, half_m = _turn(self.heading_rad)[:2, :2], self.size_m[:2] / 2
+        turn, half_m = _rotation(self.heading_rad)[:2, :2], self.size_m[:2] / 2
         radii = np.linalg.norm((self.points_m - self.centre_m)[:, :2] @ turn / half_m, axis=1)
         if np.percentile(radii, 99) < _ROUND and half_m.min() > 0.7 * half_m.max():
             angles_rad = np.arange(24) * np.pi / 12
@@ -52,7 +52,7 @@ class ObjectInstance:
         return np.asarray((corners * half_m) @ turn.T + self.centre_m[:2])
 
     def mark_m(self) -> np.ndarray:
-        """Its most central token, which a question can point at; failing that, such a point."""
+        """The object's most central token, for a mark; failing that, its most central point."""
         tokens_m = np.concatenate([each.keyframe.points_m for each in self.sightings])
         tokens_m = tokens_m[self.outside_m(tokens_m).max(axis=1) < 0.05]
         near_m = cKDTree(self.points_m).query(tokens_m)[0]
@@ -64,20 +64,21 @@ class ObjectInstance:
 def measure(
     sightings: Sequence[Observation], floor_m: float | None, category: Category | None = None
 ) -> ObjectInstance:
-    """With a `category`, its usual size guards against a few views that took in too much."""
+    """With a `category`, its usual size guards against a few views that include background."""
     measured = [each for each in sightings if not each.keyframe.estimated] or sightings
-    ranked = sorted(measured, key=_worth, reverse=True)[:_MOST_SIGHTINGS]
-    points_m = _agreed(_consistent(ranked, category) if category else ranked)
+    ranked = sorted(measured, key=_quality, reverse=True)[:_MAX_SIGHTINGS]
+    points_m = _consensus_points(_consistent(ranked, category) if category else ranked)
     points_m = points_m[np.random.default_rng(0).permutation(len(points_m))]
-    turns = np.array([_turn(each) for each in _HEADINGS_RAD])
+    turns = np.array([_rotation(each) for each in _HEADINGS_RAD])
     turned_m = points_m @ turns
     lows_m, highs_m = np.percentile(turned_m, [_TRIM_PERCENT, 100 - _TRIM_PERCENT], axis=1)
-    # The box whose sides hug the points. That of least area lies aslant if only a corner was seen.
+    # Pick the box whose sides are closest to the points. A minimum-area box would be diagonal if
+    # only one corner was seen.
     inset_m = np.minimum(turned_m - lows_m[:, None], highs_m[:, None] - turned_m)[..., :2]
     at = int(np.abs(inset_m).min(axis=2).mean(axis=1).argmin())
     low_m, high_m = lows_m[at], highs_m[at]
     if floor_m is not None:
-        # Its feet were left out with the floor, or are hidden or too thin for the depth.
+        # Extend it to the floor: legs may be removed with the floor, occluded or too thin.
         stands = category and category.top_m and high_m[2] - floor_m < 1.2 * category.top_m[1]
         if stands or low_m[2] < floor_m + _ON_THE_FLOOR_M:
             low_m[2] = min(floor_m, high_m[2])
@@ -92,13 +93,13 @@ def measure(
     )
 
 
-def _worth(sighting: Observation) -> float:
+def _quality(sighting: Observation) -> float:
     whole = 0.5 if sighting.is_cut_off else 1
     return whole * sighting.lifted.detection.score / max(sighting.range_m, 2)
 
 
 def _consistent(ranked: Sequence[Observation], category: Category) -> list[Observation]:
-    """The best view, and those of the others that are neither weak nor at odds with it."""
+    """The best view, and the others that score well and agree with it in size."""
     least = _WEAK * ranked[0].lifted.detection.score
     kept = [ranked[0]]
     for each in ranked[1:]:
@@ -113,8 +114,8 @@ def _consistent(ranked: Sequence[Observation], category: Category) -> list[Obser
     return kept
 
 
-def _agreed(sightings: Sequence[Observation]) -> np.ndarray:
-    """Without points that most views leave out: each loose box takes in some background."""
+def _consensus_points(sightings: Sequence[Observation]) -> np.ndarray:
+    """Drop points that most views exclude, since each loose box includes some background."""
     points_m = np.concatenate([each.all_points_m for each in sightings])
     within_m = 0.05 + 0.25 * np.median([each.ball_m[1] for each in sightings])
     votes, voters = np.zeros((2, len(points_m)))
@@ -126,5 +127,5 @@ def _agreed(sightings: Sequence[Observation]) -> np.ndarray:
     return points_m[agreed] if agreed.mean() > 0.3 else points_m
 
 
-def _turn(heading_rad: float) -> np.ndarray:
+def _rotation(heading_rad: float) -> np.ndarray:
     return level_matrix((0, 0, 0), heading_rad)[:3, :3]

@@ -1,4 +1,4 @@
-"""Finds, among the pixels of a detector's box, those of the thing itself."""
+"""Separates an object from the background in a detector's box, and lifts it to 3D."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,19 +17,19 @@ from onecanvas_ros.objects.records import Box, Detection
 SAMPLES = 64
 _MASK_SAMPLES = 384
 _FARTHEST_M = 10.0
-_LEAST_PIXELS = 6
+_MIN_PIXELS = 6
 _MIDDLE = 0.7  # of a box's width and height
 _RING = 0.2  # the width of a box's surroundings, as a share of its own
 
 
 @dataclass(frozen=True, eq=False)
 class Lifted:
-    """A detection in its camera's optical frame, so that it holds when the keyframe is moved.
+    """A detection in its camera's optical frame, so it stays valid if the pose is corrected.
 
     Attributes:
         points_m: (N, 3) on the object, in random order; N is at least SAMPLES.
-        extent: the box round its mask, if it has one.
-        is_flush: it lies in an upright plane with what is round it, as a picture of it would.
+        extent: the bounding box of its mask, if it has one.
+        is_flush: it is coplanar with its upright surroundings, like a picture on a wall.
     """
 
     detection: Detection
@@ -39,7 +39,7 @@ class Lifted:
 
 
 def overlap(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
-    """What two boxes have in common, as a share of their union and of the first."""
+    """The intersection of two boxes over their union (IoU), and over the first box."""
     width, height = (
         max(min(first[at + 2], second[at + 2]) - max(first[at], second[at]), 0) for at in (0, 1)
     )
@@ -70,7 +70,7 @@ def rough_place(keyframe: Keyframe, box: Sequence[float]) -> tuple[np.ndarray, f
 
 
 def distinct(detections: Sequence[Detection]) -> list[Detection]:
-    """Without the weaker of two boxes that give one label to one thing, or to a part of it."""
+    """Non-maximum suppression within each label, which also drops boxes nested in others."""
     kept: list[Detection] = []
     for new in sorted(detections, key=lambda each: -each.score):
         shares = [overlap(new.box, each.box) for each in kept if each.label == new.label]
@@ -84,17 +84,17 @@ def lift(keyframe: Keyframe, detection: Detection, floor_m: float | None) -> Lif
     surface = surface_of(keyframe.photo)
     points_m, depth_m = surface.points_m(), surface.depth_m
     usable = depth_m < _FARTHEST_M
-    # A black or shiny thing leaves a hole in the depth, and what is left of its box is not it.
+    # Black or shiny objects leave holes in the depth, so the rest of the box is background.
     middle = np.maximum(*_off_centre(detection.box, depth_m.shape)) < _MIDDLE
     if 2 * usable[middle].sum() < middle.sum():
         return None
     masks = [usable]
     if floor_m is not None:
-        # The floor joins everything that stands on it. Only a flat thing is sought with it.
+        # The floor connects everything on it, so try without it first. Flat objects need it.
         heights_m = transform(keyframe.fixed_from_camera, points_m)[..., 2] - floor_m
         masks.insert(0, usable & (heights_m > floor_margin_m(depth_m)))
     for mask in masks:
-        own = _own_pixels(np.where(mask, depth_m, np.nan), detection.box, surface)
+        own = _object_pixels(np.where(mask, depth_m, np.nan), detection.box, surface)
         if own is not None:
             return Lifted(detection, _sample(points_m[own], SAMPLES))
     return None
@@ -106,9 +106,9 @@ def lift_mask(
     """As `lift`, for the object's own pixels of the stored depth."""
     photo = keyframe.photo
     known = mask & (photo.depth_mm > 0) & (photo.depth_mm < 1000 * _FARTHEST_M)
-    if known.sum() < max(_LEAST_PIXELS, 0.1 * mask.sum()):
+    if known.sum() < max(_MIN_PIXELS, 0.1 * mask.sum()):
         return None
-    # Depth and colour never align exactly, so part of a rim has the depth of what lies behind it.
+    # Depth and colour never align exactly, so drop rim pixels that have background depth.
     window = np.ones((5, 5), np.uint8)
     nearest_mm = cv2.erode(np.where(known, photo.depth_mm, np.uint16(65535)), window)
     inner = cv2.erode(mask.astype(np.uint8), window[:3, :3]) > 0
@@ -134,7 +134,7 @@ def _is_flush(keyframe: Keyframe, mask: np.ndarray, own_m: np.ndarray) -> bool:
     photo = keyframe.photo
     grown = cv2.dilate(mask.astype(np.uint8), np.ones((11, 11), np.uint8)) > 0
     rows, columns = (grown & ~mask & (photo.depth_mm > 0)).nonzero()
-    if len(rows) < _LEAST_PIXELS:
+    if len(rows) < _MIN_PIXELS:
         return False
     ring_m = photo.depth_intrinsics.lift(
         columns + 0.5, rows + 0.5, photo.depth_mm[rows, columns] / 1000
@@ -143,7 +143,7 @@ def _is_flush(keyframe: Keyframe, mask: np.ndarray, own_m: np.ndarray) -> bool:
     both_m -= both_m.mean(axis=0)
     normal = np.linalg.eigh(both_m.T @ both_m)[1][:, 0]
     is_upright = abs(normal @ keyframe.fixed_from_camera[2, :3]) < 0.2
-    # Far away, noise hides the relief of a small thing.
+    # Far away, noise hides the relief of a small object.
     within_m = min(0.01 + 0.005 * np.median(own_m[:, 2]), 0.08 * np.ptp(own_m, axis=0).max())
     return bool(is_upright and np.percentile(np.abs(both_m @ normal), 85) < within_m)
 
@@ -159,7 +159,7 @@ def _voxels(points_m: np.ndarray, voxel_m: float) -> tuple[np.ndarray, np.ndarra
 
 
 def _main_body(points_m: np.ndarray) -> np.ndarray:
-    """Without what is seen through gaps or passes in front: the parts far from the largest."""
+    """Drop background and occluders: the connected components far from the largest."""
     range_m = float(np.median(points_m[:, 2]))
     first, voxel = _voxels(points_m, 0.01 + 0.01 * range_m)
     tree = cKDTree(points_m[first])
@@ -167,7 +167,7 @@ def _main_body(points_m: np.ndarray) -> np.ndarray:
     parts = connected_components(near, directed=False)[1][voxel]
     counts = np.bincount(parts)
     main_m = points_m[parts == counts.argmax()]
-    # What hides the middle of an object cuts it into parts at about the same range.
+    # An occluder splits an object into components at about the same range.
     low_m, high_m = np.percentile(main_m[:, 2], (2, 98))
     slack_m = 0.05 + 0.15 * np.ptp(points_m[:, :2] / points_m[:, 2:], axis=0).max() * range_m
     ranges_m = np.bincount(parts, points_m[:, 2]) / counts
@@ -184,14 +184,16 @@ def _off_centre(box: Sequence[float], image_hw: tuple[int, ...]) -> tuple[np.nda
     return down[:, None], across
 
 
-def _own_pixels(depth_m: np.ndarray, box: Sequence[float], surface: Surface) -> np.ndarray | None:
-    """A thing fills the middle of its box and ends there; what is behind or before it goes on."""
+def _object_pixels(
+    depth_m: np.ndarray, box: Sequence[float], surface: Surface
+) -> np.ndarray | None:
+    """The object fills its box's middle and ends at its edges; other surfaces continue beyond."""
     height, width = depth_m.shape
     down, across = _off_centre(box, depth_m.shape)
     off_centre = np.maximum(down, across)
     inside, near = off_centre <= 1, off_centre <= 1 + 2 * _RING
     known = inside & np.isfinite(depth_m)
-    if known.sum() < max(_LEAST_PIXELS, 0.05 * inside.sum()):
+    if known.sum() < max(_MIN_PIXELS, 0.05 * inside.sum()):
         return None
     parts = _parts(np.where(near, depth_m, np.nan))
     ring = near & (off_centre > 1.1) & np.isfinite(depth_m)  # a box may be a little too tight
@@ -204,11 +206,11 @@ def _own_pixels(depth_m: np.ndarray, box: Sequence[float], surface: Surface) -> 
     joined = parts == (within * contained * in_front).argmax()
     main = known & joined
     before = main & ~_backdrop(np.where(joined & near, depth_m, np.nan), across)
-    main = before if before.sum() > max(0.12 * main.sum(), _LEAST_PIXELS) else main
-    if main.sum() < _LEAST_PIXELS:
+    main = before if before.sum() > max(0.12 * main.sum(), _MIN_PIXELS) else main
+    if main.sum() < _MIN_PIXELS:
         return None
 
-    # Edges cut a thing into parts, and it is about as deep as it is large.
+    # Depth edges split an object into parts. Assume it is about as deep as it is wide.
     middle_m = np.median(depth_m[main & (off_centre <= np.median(off_centre[main]))])
     sides = (
         (box[2] - box[0]) * width / surface.camera.fx,
@@ -218,11 +220,11 @@ def _own_pixels(depth_m: np.ndarray, box: Sequence[float], surface: Surface) -> 
     own = (main | known & ((contained > 0.85) & (in_front > 0.3))[parts]) & (
         np.abs(depth_m - middle_m) < reach_m
     )
-    return own if own.sum() >= _LEAST_PIXELS else None
+    return own if own.sum() >= _MIN_PIXELS else None
 
 
 def _in_front(parts: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
-    """For each part, the share of its edges that hide another. A wall under a table hides none."""
+    """For each part, the fraction of its edges at which it occludes another part."""
     hiding, edges = np.full(parts.max() + 1, 1.0), np.full(parts.max() + 1, 2.0)
     for numbers, depths_m in ((parts, depth_m), (parts.T, depth_m.T)):
         one, other = numbers[1:], numbers[:-1]
@@ -233,9 +235,9 @@ def _in_front(parts: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
 
 
 def _backdrop(depth_m: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """The pixels that do not stand out from a surface which goes on to both sides of the box.
+    """The pixels on a surface that continues past both sides of the box.
 
-    A wall is joined to whatever touches it. A picture on it is all backdrop, and so stays whole.
+    This separates a wall from objects that touch it. A picture is all backdrop, and is kept whole.
     """
     columns = np.arange(len(across))
     ends = (across <= 1 + 1.5 * _RING).nonzero()[0][[0, -1]]
@@ -247,7 +249,7 @@ def _backdrop(depth_m: np.ndarray, across: np.ndarray) -> np.ndarray:
 
 
 def _parts(depth_m: np.ndarray) -> np.ndarray:
-    """Numbers the unbroken surfaces from 1, on a grid with room for the links between pixels."""
+    """Label connected surfaces from 1, on a double-size grid that holds the pixel links."""
     grid = np.zeros(2 * np.array(depth_m.shape) - 1, np.uint8)
     grid[::2, ::2] = np.isfinite(depth_m)
     grid[1::2, ::2], grid[::2, 1::2] = links(depth_m)

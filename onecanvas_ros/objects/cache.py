@@ -1,4 +1,4 @@
-"""Bounds what is kept of earlier requests."""
+"""A small LRU cache for the results of earlier requests."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,7 +10,7 @@ _T = TypeVar("_T")
 
 
 def recall(cache: dict[_K, _T], key: _K, make: Callable[[], _T]) -> _T:
-    """From a cache that keeps the most recently used."""
+    """Look up `key` in an LRU cache, calling `make` on a miss."""
     cache[key] = cache.pop(key) if key in cache else make()
     if len(cache) > _KEPT_TEXTS:
         del cache[next(iter(cache))]
@@ -18,7 +18,7 @@ def recall(cache: dict[_K, _T], key: _K, make: Callable[[], _T]) -> _T:
 
 
 def same_floor(one_m: float | None, other_m: float | None) -> bool:
-    """Whether boxes that were lifted with one height of the floor hold for the other."""
+    """Whether two floor heights are close enough to reuse lifted boxes."""
     if one_m is None or other_m is None:
         return one_m is other_m
     return abs(one_m - other_m) <= _SAME_FLOOR_M

@@ -1,4 +1,4 @@
-"""A second opinion on a detected object, from SigLIP on a crop of it."""
+"""Verifies a detection by classifying its crop with SigLIP."""
 
 import weakref
 from typing import Any
@@ -17,21 +17,21 @@ class CropClassifier(TwoTowers):
     _auto, _setting = "AutoModel", "locate.classifier"
 
     def __init__(self, config: Config) -> None:
-        source, shape = read_config(config.locate.classifier, self._setting, "siglip")
+        source, hf_config = read_config(config.locate.classifier, self._setting, "siglip")
         super().__init__(source, config)
-        self._length = shape.text_config.max_position_embeddings
-        self._seen: weakref.WeakKeyDictionary[KeyframeImages, dict[Box, np.ndarray]] = (
+        self._length = hf_config.text_config.max_position_embeddings
+        self._cache: weakref.WeakKeyDictionary[KeyframeImages, dict[Box, np.ndarray]] = (
             weakref.WeakKeyDictionary()
         )
 
     def embed_crop(self, photo: KeyframeImages, box: Box) -> np.ndarray:
-        """Its product with a name's embedding is that name's logit."""
-        seen = self._seen.setdefault(photo, {})
+        """The crop's embedding. Its dot product with a name's embedding is that name's logit."""
+        seen = self._cache.setdefault(photo, {})
         if box not in seen:
-            seen[box] = self._look(photo, box)
+            seen[box] = self._encode(photo, box)
         return seen[box]
 
-    def _look(self, photo: KeyframeImages, box: Box) -> np.ndarray:
+    def _encode(self, photo: KeyframeImages, box: Box) -> np.ndarray:
         network, rgb = self._network, torch.from_numpy(square_crop(photo, box)).permute(2, 0, 1)
         with self._running():
             inputs = self._processor.image_processor(images=[rgb], return_tensors="pt")

@@ -12,7 +12,7 @@ _JPEG_SIDE_PX = 192
 
 
 def _cut(photo: KeyframeImages, box: Box) -> np.ndarray:
-    """With a little of its surroundings."""
+    """The box's pixels, with a small margin."""
     size_px = np.array(photo.source_hw[::-1])
     low_px, high_px = np.reshape(box, (2, 2)) * size_px
     centre_px, half_px = (low_px + high_px) / 2, np.abs(high_px - low_px) * 0.575 + 3
@@ -22,7 +22,7 @@ def _cut(photo: KeyframeImages, box: Box) -> np.ndarray:
 
 
 def square_crop(photo: KeyframeImages, box: Box) -> np.ndarray:
-    """Padded, since stretching a thin object, or taking in its neighbours, hides what it is."""
+    """Pad to a square, since stretching or including neighbours hurts classification."""
     rgb = _cut(photo, box)
     down, across = max(rgb.shape[:2]) - np.array(rgb.shape[:2])
     borders = down // 2, down - down // 2, across // 2, across - across // 2

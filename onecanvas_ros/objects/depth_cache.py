@@ -1,4 +1,4 @@
-"""A keyframe's depth at the size that locating works with, and what it says of given points."""
+"""Cached low-resolution depth of keyframes, and visibility tests against it."""
 
 import weakref
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from onecanvas_ros.core.geometry import Pinhole, invert, lift_cells, sample_cell
 from onecanvas_ros.core.records import Keyframe, KeyframeImages
 
 _SIDE_PX = 160
-_WINDOW_RAD = 0.02  # room for errors of pose, to each side of a point's ray
+_WINDOW_RAD = 0.02  # tolerance for pose error, on each side of a point's ray
 _ESTIMATE_ERROR = 0.3  # as a share of the range
 
 
@@ -18,7 +18,7 @@ _ESTIMATE_ERROR = 0.3  # as a share of the range
 class Surface:
     """Attributes:
     depth_m: (H, W), NaN where unknown.
-    nearest_m: (H, W), the least depth round each pixel; NaN where that is mostly unknown.
+    nearest_m: (H, W), the minimum depth near each pixel; NaN where that is mostly unknown.
     """
 
     depth_m: np.ndarray
@@ -60,18 +60,18 @@ def links(depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def depth_error_m(range_m: np.ndarray, estimated: bool) -> np.ndarray:
-    """A sensor's grows with the square of the range."""
+    """The expected depth error: quadratic in range for a sensor, linear for an estimate."""
     return _ESTIMATE_ERROR * range_m if estimated else 0.003 * range_m**2
 
 
 @dataclass(frozen=True)
 class Look:
-    """What one keyframe makes of (..., 3) points. Each array has their shape.
+    """The visibility of (..., 3) points in one keyframe. Each array has shape (...).
 
     Attributes:
         across, down: their place, as shares of the image; NaN behind the camera.
         shown: the frame has a surface there.
-        empty: it clearly sees past the place.
+        empty: the frame sees free space there.
     """
 
     across: np.ndarray
@@ -80,7 +80,7 @@ class Look:
     empty: np.ndarray
 
     def box(self, at: int) -> list[float]:
-        """Round the points of one row that are shown."""
+        """The image bounding box of the visible points of object `at`."""
         places = np.array([self.across[at], self.down[at]])[:, self.shown[at]]
         return [*places.min(axis=1), *places.max(axis=1)]
 

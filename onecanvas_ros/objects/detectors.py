@@ -21,7 +21,7 @@ from onecanvas_ros.objects.networks import Network, TwoTowers, read_config
 from onecanvas_ros.objects.records import Detection, Detector
 
 _DEFAULTS = {"cuda": "google/owlv2-base-patch16-ensemble", "cpu": "google/owlvit-base-patch32"}
-_OWL_BOXES = 576  # all of OWL-ViT's; of OWLv2's 3,600, those most like objects
+_OWL_BOXES = 576  # those with the highest objectness
 # Numbers that COCO reserved and never labelled. Some checkpoints name them all the same.
 _COCO_UNUSED = 12, 26, 29, 30, 45, 66, 68, 69, 71, 83
 
@@ -33,17 +33,17 @@ def detector_name(config: Config) -> str:
 
 def open_detector(config: Config) -> Detector:
     """The configured detector, of which only the small files are fetched here."""
-    source, shape = read_config(detector_name(config), "locate.model, or --detector")
-    if shape.model_type in ("owlv2", "owlvit"):
-        return _Owl(source, shape, config, 0.1 if shape.model_type == "owlv2" else 0.05)
-    if shape.model_type.endswith("grounding-dino"):
-        return _GroundingDino(source, shape, config, 0.35)
-    if type(shape) in transformers.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING:
-        return _Prompted(source, shape, config, 0.3)
-    if type(shape) in transformers.MODEL_FOR_OBJECT_DETECTION_MAPPING:
-        return _Closed(source, shape, config, 0.5)
+    source, hf_config = read_config(detector_name(config), "locate.model, or --detector")
+    if hf_config.model_type in ("owlv2", "owlvit"):
+        return _Owl(source, hf_config, config, 0.1 if hf_config.model_type == "owlv2" else 0.05)
+    if hf_config.model_type.endswith("grounding-dino"):
+        return _GroundingDino(source, hf_config, config, 0.35)
+    if type(hf_config) in transformers.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING:
+        return _Prompted(source, hf_config, config, 0.3)
+    if type(hf_config) in transformers.MODEL_FOR_OBJECT_DETECTION_MAPPING:
+        return _ClosedSet(source, hf_config, config, 0.5)
     raise CheckpointError(
-        f"{source.name} is a {shape.model_type!r} model, which is not an object detector.",
+        f"{source.name} is a {hf_config.model_type!r} model, which is not an object detector.",
         "Set locate.model to one such as google/owlvit-base-patch32 or facebook/detr-resnet-50.",
     )
 
@@ -51,18 +51,20 @@ def open_detector(config: Config) -> Detector:
 class _Detector(Network):
     _auto, _setting = "AutoModelForZeroShotObjectDetection", "locate.model"
 
-    def __init__(self, source: hub.Source, shape: Any, config: Config, usual_score: float) -> None:
+    def __init__(
+        self, source: hub.Source, hf_config: Any, config: Config, usual_score: float
+    ) -> None:
         super().__init__(source, config)
         self.vocabulary: Sequence[str] | None = None
         self.usual_score = usual_score
         self.min_score = config.locate.min_score or usual_score
-        self._shape = shape
+        self._hf_config = hf_config
         self._min_side_px = config.locate.min_side_px
 
     def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> list[Detection]:
         with self._running():
             scores, indices, boxes = self._run(keyframe.photo, names)
-        labels = dict(enumerate(names)) or self._shape.id2label
+        labels = dict(enumerate(names)) or self._hf_config.id2label
         found = [
             Detection(labels[index], score, tuple(box))
             for score, index, box in zip(
@@ -79,7 +81,7 @@ class _Detector(Network):
     def _pixels(self, photo: KeyframeImages) -> Any:
         images = getattr(self._processor, "image_processor", self._processor)
         size, options = dict(images.size), {}
-        # The usual 800 px would take three times as long, over a small frame's enlarged pixels.
+        # Upscaling a small frame to the default 800 px would take three times as long.
         if size.get("shortest_edge") and size.get("longest_edge"):
             side_px = max(min(*photo.source_hw, size["shortest_edge"]), self._min_side_px)
             longest_px = max(size["longest_edge"], 2 * self._min_side_px)
@@ -87,14 +89,16 @@ class _Detector(Network):
         return images(images=[_rgb(photo)], return_tensors="pt", **options).to(self._device)
 
 
-class _Closed(_Detector):
+class _ClosedSet(_Detector):
     """DETR and any other detector with a fixed list of labels."""
 
     _auto = "AutoModelForObjectDetection"
 
-    def __init__(self, source: hub.Source, shape: Any, config: Config, usual_score: float) -> None:
-        super().__init__(source, shape, config, usual_score)
-        labels = shape.id2label
+    def __init__(
+        self, source: hub.Source, hf_config: Any, config: Config, usual_score: float
+    ) -> None:
+        super().__init__(source, hf_config, config, usual_score)
+        labels = hf_config.id2label
         unused = _COCO_UNUSED if (labels.get(1), labels.get(90)) == ("person", "toothbrush") else ()
         self.vocabulary = [
             each for at, each in labels.items() if at not in unused and each != "N/A"
@@ -110,16 +114,18 @@ class _Closed(_Detector):
 class _Owl(_Detector, TwoTowers):
     """OWL's image tower never sees the text, so a new name costs only the text tower."""
 
-    def __init__(self, source: hub.Source, shape: Any, config: Config, usual_score: float) -> None:
-        super().__init__(source, shape, config, usual_score)
-        self._seen: weakref.WeakKeyDictionary[KeyframeImages, tuple[np.ndarray, np.ndarray]] = (
+    def __init__(
+        self, source: hub.Source, hf_config: Any, config: Config, usual_score: float
+    ) -> None:
+        super().__init__(source, hf_config, config, usual_score)
+        self._cache: weakref.WeakKeyDictionary[KeyframeImages, tuple[np.ndarray, np.ndarray]] = (
             weakref.WeakKeyDictionary()
         )
 
     def proposals(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
-        if photo not in self._seen:
-            self._seen[photo] = self._look(photo)
-        return self._seen[photo]
+        if photo not in self._cache:
+            self._cache[photo] = self._encode(photo)
+        return self._cache[photo]
 
     def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> list[Detection]:
         texts = self.embed(names)
@@ -140,14 +146,16 @@ class _Owl(_Detector, TwoTowers):
     def _text_features(self, names: list[str]) -> Any:
         tokens = self._tokens(
             [f"a photo of a {each}" for each in names],
-            self._shape.text_config.max_position_embeddings,
+            self._hf_config.text_config.max_position_embeddings,
             "Use fewer words.",
         )
         return (
-            getattr(self._network, self._shape.model_type).get_text_features(**tokens).pooler_output
+            getattr(self._network, self._hf_config.model_type)
+            .get_text_features(**tokens)
+            .pooler_output
         )
 
-    def _look(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
+    def _encode(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
         """Each box's embedding, with the class head's scale and shift folded in, and the boxes."""
         network, head = self._network, self._network.class_head
         with self._running():
@@ -156,7 +164,7 @@ class _Owl(_Detector, TwoTowers):
             features = grid.flatten(1, 2)
             boxes = center_to_corners_format(network.box_predictor(features, grid)[0])
             kept: Any = slice(None)
-            if self._shape.model_type == "owlv2":
+            if self._hf_config.model_type == "owlv2":
                 kept = network.objectness_predictor(features)[0].argsort()[-_OWL_BOXES:]
                 height, width = photo.source_hw  # it is padded to a square, below and to the right
                 boxes *= max(height, width) / boxes.new_tensor([width, height, width, height])
@@ -168,14 +176,14 @@ class _Owl(_Detector, TwoTowers):
 
 
 class _GroundingDino(_Detector):
-    """It scores each token of one sentence. Its processor would join words of different names."""
+    """Scores names from token logits, since the processor merges words of different names."""
 
     def _run(self, photo: KeyframeImages, names: tuple[str, ...]) -> tuple[Any, Any, Any]:
         phrases = [f"{each}. " for each in names]
         tokens = self._tokens(
             ["".join(phrases)],
-            self._shape.max_text_len,
-            "Name fewer things at a time.",
+            self._hf_config.max_text_len,
+            "Name fewer objects at a time.",
             return_offsets_mapping=True,
         )
         starts, ends = tokens.pop("offset_mapping")[0].T

@@ -9,7 +9,7 @@ from onecanvas_ros.core.records import LocatedObject, Origin
 
 
 def printable(text: str) -> str:
-    """With a space for each control character, which a terminal would obey."""
+    """Replace control characters with spaces, so that a terminal does not interpret them."""
     return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
 
 

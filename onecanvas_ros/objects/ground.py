@@ -1,4 +1,4 @@
-"""Tells each keyframe's floor from what stands on it."""
+"""Separates each keyframe's floor from its obstacles."""
 
 import weakref
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from onecanvas_ros.core.records import Keyframe
 from onecanvas_ros.objects.depth_cache import links, surface_of
 
 VOXEL_M = 0.05
-REACH_M = 7.0  # farther from its camera, depth is too coarse to stand on or to steer by
+REACH_M = 7.0  # beyond this range, depth is too coarse for navigation
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ _cache: weakref.WeakKeyDictionary[Keyframe, Ground] = weakref.WeakKeyDictionary(
 
 
 def floor_margin_m(range_m: np.ndarray) -> np.ndarray:
-    """How high the floor may seem: a degree of error in the camera's tilt, and a rug."""
+    """Tolerance on the floor's height: one degree of camera tilt, plus a rug."""
     return 0.03 + 0.017 * range_m
 
 
@@ -45,7 +45,7 @@ def ground_of(keyframe: Keyframe) -> Ground:
         level &= (points_m[..., 2] < 0) & (depth_m < REACH_M)
 
         below, beside = links(depth_m)
-        joined = np.zeros(depth_m.shape, bool)  # a lone pixel is the sensor's speckle
+        joined = np.zeros(depth_m.shape, bool)  # isolated pixels are sensor noise
         for pixels, link in ((joined, below), (joined.T, beside.T)):
             pixels[1:] |= link
             pixels[:-1] |= link

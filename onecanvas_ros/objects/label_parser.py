@@ -1,4 +1,4 @@
-"""Reads the names of things from a user's text."""
+"""Parses object names from a user's text."""
 
 import difflib
 import re
@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import InvalidQueryError
 
-_EXAMPLE = "Name things, separated by commas, as in 'backpack, couch'."
+_EXAMPLE = "Name objects, separated by commas, as in 'backpack, couch'."
 
 
 def read_names(text: str, vocabulary: Sequence[str] | None) -> tuple[str, ...]:
-    """Each name once, in lower case and without its article; as a vocabulary has it, if any."""
+    """Unique lower-case names without articles, matched to the vocabulary if there is one."""
     if not isinstance(text, str):
-        raise InvalidQueryError(f"The names are a {type(text).__name__}, not one text.", _EXAMPLE)
+        raise InvalidQueryError(f"The names are a {type(text).__name__}, not a string.", _EXAMPLE)
     if len(text) > limits.QUESTION_CHARACTERS:
         raise InvalidQueryError(f"The text has {len(text):,} characters.", _EXAMPLE)
     parts = (" ".join(each.split()).strip(" .?!") for each in text.lower().split(","))

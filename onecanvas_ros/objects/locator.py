@@ -23,7 +23,7 @@ from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.cache import recall
 from onecanvas_ros.objects.crops import crop_jpeg
 from onecanvas_ros.objects.label_parser import read_names
-from onecanvas_ros.objects.nav_goals import Stands, find_stands
+from onecanvas_ros.objects.nav_goals import GoalCandidates, find_goal_candidates
 from onecanvas_ros.objects.recognition import Recognizer
 from onecanvas_ros.objects.records import Detector, EmbeddingDetector
 from onecanvas_ros.objects.upright import upright
@@ -41,14 +41,14 @@ Progress = Callable[[float], None]
 
 
 class _Found(NamedTuple):
-    """What does not depend on where the robot is. It must not keep a keyframe alive."""
+    """The part of a result that is independent of the robot's pose. Must hold no keyframe."""
 
     located: LocatedObject
-    stands: Stands | None  # None if it is too doubtful to report
+    goals: GoalCandidates | None  # None if the confidence is too low to report it
 
 
 class Locator:
-    """Finds things in a memory. It needs no language model, and is not thread-safe.
+    """Finds objects in a memory. It needs no language model, and is not thread-safe.
 
     Another thread may fill the memory meanwhile. The models are those of the `locate` settings
     unless a detector is given, and are neither fetched nor loaded before they are needed.
@@ -60,7 +60,7 @@ class Locator:
         self._found: dict[tuple[str, ...], list[_Found]] = {}
         self._found_in: list[weakref.ref[Keyframe]] = []
         self._guesses: list[Guess] | None = None
-        self._checkers: list[str] = []
+        self._extra_labels: list[str] = []
 
     @classmethod
     def from_config(cls, config: Config | None = None) -> "Locator":
@@ -79,7 +79,7 @@ class Locator:
     def label(self) -> str:
         """The models in use."""
         source = getattr(self._detector, "source", None)
-        return " + ".join([source.label if source else "own detector", *self._checkers])
+        return " + ".join([source.label if source else "own detector", *self._extra_labels])
 
     def load(self) -> None:
         """Fetch and load the models now, and not at the first request."""
@@ -88,7 +88,7 @@ class Locator:
             self._finder.warm_up()
 
     def names(self, text: str) -> tuple[str, ...]:
-        """The labels that a text asks for. It is refused here, without weights, if it is bad."""
+        """Parse and validate the labels in a text, without loading weights."""
         read_names(text, None)
         return read_names(text, self.detector.vocabulary)
 
@@ -100,7 +100,7 @@ class Locator:
         keyframes: Sequence[Keyframe] | None = None,
         on_progress: Progress = lambda share: None,
     ) -> list[LocatedObject]:
-        """The things named in `text`, in the order of their names and then nearest first.
+        """The objects named in `text`, in the order of their names and then nearest first.
 
         Args:
             robot: by default where a replay or a load left it, or else the newest camera.
@@ -113,17 +113,17 @@ class Locator:
     def search(
         self, text: str, robot: Origin | None, keyframes: Sequence[Keyframe], on_progress: Progress
     ) -> tuple[list[LocatedObject], list[LocatedObject]]:
-        """As `locate`, and also the candidates that were too doubtful, which have no goals."""
+        """As `locate`, but also returns the rejected candidates, which have no goals."""
         keyframes, names = self._current(keyframes), self.names(text)
         found = recall(self._found, names, lambda: self._find(names, keyframes, on_progress))
         if not (robot and robot.mode == "pose"):
             robot = self.memory.place.origin or camera_origin(keyframes[-1])
-        located = [_seen_from(robot, each) for each in found if each.stands]
+        located = [_seen_from(robot, each) for each in found if each.goals]
         located.sort(key=lambda each: (names.index(each.label), each.distance_m))
-        return located, [_seen_from(robot, each) for each in found if not each.stands]
+        return located, [_seen_from(robot, each) for each in found if not each.goals]
 
     def guesses(self, keyframes: Sequence[Keyframe], on_progress: Progress) -> list[Guess]:
-        """What the detector makes of each frame when it is given no name."""
+        """The detector's own labels for each frame, when no name is given."""
         keyframes = self._current(keyframes)
         if self._guesses is None:
             found = {}
@@ -138,11 +138,11 @@ class Locator:
 
     @property
     def unasked_confidence(self) -> float:
-        """What an object needs to be reported though nobody named it."""
+        """The minimum confidence for reporting an object that was not asked for."""
         return self._finder.unasked_confidence
 
     def _current(self, keyframes: Sequence[Keyframe]) -> list[Keyframe]:
-        """Those with a pose. What was found in other keyframes is forgotten."""
+        """The keyframes that have a pose. Clears cached results if they have changed."""
         keyframes = [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]
         if not keyframes:
             raise NoFramesError(
@@ -162,12 +162,12 @@ class Locator:
         settings = self.memory.config.locate
         return Recognizer(
             self.detector,
-            self._checker(CropClassifier, settings.classifier),
-            self._checker(Segmenter, settings.segmenter),
+            self._optional_model(CropClassifier, settings.classifier),
+            self._optional_model(Segmenter, settings.segmenter),
         )
 
-    def _checker(self, make: Callable[[Config], _T], name: str) -> _T | None:
-        """A robot that has only the detector, and no network, goes on with that."""
+    def _optional_model(self, make: Callable[[Config], _T], name: str) -> _T | None:
+        """Load an optional model. If it cannot be downloaded, continue with the detector alone."""
         if name == "none":
             return None
         try:
@@ -176,7 +176,7 @@ class Locator:
         except DownloadError as error:
             _log.warning("Objects are found less reliably without %s. %s", name, error)
             return None
-        self._checkers.append(model.source.label)
+        self._extra_labels.append(model.source.label)
         return model
 
     def _find(
@@ -215,7 +215,9 @@ class Locator:
         )
         if not is_accepted:
             return _Found(located, None)
-        return _Found(located, find_stands(instance, keyframes, floor, self.memory.config.locate))
+        return _Found(
+            located, find_goal_candidates(instance, keyframes, floor, self.memory.config.locate)
+        )
 
 
 def _in_one_image(instance: ObjectInstance, keyframes: Sequence[Keyframe], top: bool) -> bool:
@@ -241,8 +243,8 @@ def _seen_from(robot: Origin, found: _Found) -> LocatedObject:
         found.located,
         distance_m=math.hypot(right_m, ahead_m),
         bearing_rad=math.atan2(-right_m, ahead_m),
-        goal=found.stands.goal(robot, position_m) if found.stands else None,
-        no_goal_reason=found.stands.reason if found.stands else "",
+        goal=found.goals.goal(robot, position_m) if found.goals else None,
+        no_goal_reason=found.goals.reason if found.goals else "",
     )
 
 

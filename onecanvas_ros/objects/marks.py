@@ -1,4 +1,4 @@
-"""Turns a question's pointing words into the model's marks."""
+"""Replaces '@', 'this' and 'that' in a question with the model's marks."""
 
 import re
 

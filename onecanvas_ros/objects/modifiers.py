@@ -1,4 +1,4 @@
-"""Judges the words before a noun: "red", "round", "long", or "fruit" in "fruit basket"."""
+"""Scores the words before a noun: "red", "round", "long", or "fruit" in "fruit basket"."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from onecanvas_ros.objects.vocabulary import CONTRASTS, SIZE_WORDS, Category, Me
 
 _SLACK = 1.0  # of a logit: a crimson pillow is red, though "purple" may score a little more
 _SIMILAR = 1.25  # sizes within this factor earn the same adjective
-_UNLIKE = 1.5  # a size this far to the wrong side of the usual one does not
+_UNLIKE = 1.5  # reject a size word if the size is off from typical by this factor
 
 
 def modifier_odds(meaning: Meaning, logits: Callable[[Sequence[str]], np.ndarray]) -> float:
@@ -37,7 +37,7 @@ def may_be_sized_so(meaning: Meaning, instance: ObjectInstance) -> bool:
     for word in meaning.size_words:
         extent, sign = SIZE_WORDS[word]
         usual_m = category.top_m if extent == "height" and category.top_m else category.size_m
-        # A superlative always has a winner, and a flat thing's length says nothing of "short".
+        # Superlatives are relative, and "short" cannot be judged without a typical height.
         unknown = category.size_m[0] == Category.size_m[0]
         if unknown or word.endswith("est") or (extent, sign, category.top_m) == ("height", -1, ()):
             continue
@@ -48,7 +48,7 @@ def may_be_sized_so(meaning: Meaning, instance: ObjectInstance) -> bool:
 
 
 def of_right_size(meaning: Meaning, instances: Sequence[ObjectInstance]) -> list[ObjectInstance]:
-    """Those that a size word picks among objects of one kind."""
+    """The instances that the size words select among objects of one kind."""
     kept = list(instances)
     for word in meaning.size_words if kept else ():
         extent, sign = SIZE_WORDS[word]

@@ -1,4 +1,4 @@
-"""Finds where a robot can stand to face a thing, from the remembered floor and obstacles."""
+"""Finds navigation goals that face an object, from the remembered floor and obstacles."""
 
 import math
 from collections.abc import Sequence
@@ -15,17 +15,17 @@ from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.depth_cache import surface_of
 from onecanvas_ros.objects.ground import REACH_M, VOXEL_M, floor_margin_m, ground_of
 
-_FARTHER_M = 2.0  # than the preferred distance
-_CAMERA_AHEAD_M = 0.2  # of the base, at most, as far as the view is concerned
-_TRAVEL_COST = 0.1  # of a metre from the robot, against a metre from the preferred distance
+_FARTHER_M = 2.0  # search this far beyond the preferred distance
+_CAMERA_AHEAD_M = 0.2  # assumed maximum offset of the camera ahead of the base
+_TRAVEL_COST = 0.1  # per metre of travel; a metre off the preferred distance costs 1
 _SIGHT_VOXEL_M = 0.1
 _SIGHT_RAYS = 9
-_MOST_CANDIDATES = 400
+_MAX_CANDIDATES = 400
 
 
 @dataclass(frozen=True)
-class Stands:
-    """The (N, 3) places from which to face one thing, with their costs; or why there is none."""
+class GoalCandidates:
+    """(N, 3) candidate goal positions and their costs, or the reason why there are none."""
 
     reason: str = ""
     places_m: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
@@ -40,7 +40,7 @@ class Stands:
 
 
 class _Surroundings:
-    """A square of the floor round a thing, as grids indexed by x and y.
+    """A square of floor around an object, as grids indexed by x and y.
 
     Attributes:
         corner_m: the centre of the first cell, at the floor's height.
@@ -93,29 +93,31 @@ class _Surroundings:
         )
 
 
-def find_stands(
-    thing: ObjectInstance,
+def find_goal_candidates(
+    instance: ObjectInstance,
     keyframes: Sequence[Keyframe],
     floor: Floor | None,
     settings: LocateConfig,
-) -> Stands:
+) -> GoalCandidates:
     if not settings.goals_on_estimated_depth:
         keyframes = [each for each in keyframes if not each.estimated]
-        if thing.best.keyframe.estimated:
-            return Stands(
+        if instance.best.keyframe.estimated:
+            return GoalCandidates(
                 "Its depth is estimated, which is too rough to tell free floor. Look at it with a "
                 "depth sensor, or set locate.goals_on_estimated_depth."
             )
     if not (floor and floor.is_seen):
-        return Stands("No floor has been seen. Drive round with some floor in the camera's view.")
+        return GoalCandidates(
+            "No floor has been seen. Drive around with some floor in the camera's view."
+        )
     floor_m, radius_m = floor.height_m, settings.robot_radius_m
     room_m = radius_m + settings.clearance_m
     wanted_m = max(settings.standoff_m, room_m)
-    half_m = min(math.hypot(*thing.size_m[:2]) / 2, REACH_M) + wanted_m + _FARTHER_M + room_m
-    around = _Surroundings(thing.centre_m, half_m, floor_m, keyframes)
+    half_m = min(math.hypot(*instance.size_m[:2]) / 2, REACH_M) + wanted_m + _FARTHER_M + room_m
+    around = _Surroundings(instance.centre_m, half_m, floor_m, keyframes)
     places_m = np.moveaxis(np.indices(around.floor.shape), 0, -1) * VOXEL_M + around.corner_m[:2]
-    gap_m = np.linalg.norm(thing.outside_m(places_m), axis=-1)
-    blocked = gap_m == 0  # what it hides, or has no depth for, is within its outline too
+    gap_m = np.linalg.norm(instance.outside_m(places_m), axis=-1)
+    blocked = gap_m == 0  # its whole footprint, including unseen parts
     blocked[around.cells(around.solid_m[around.solid_m[:, 2] < settings.robot_height_m])] = True
     clear_m = _distances_m(blocked) - VOXEL_M
     # Sensors leave small holes in a floor. Larger ones may be anything, such as stairs down.
@@ -124,25 +126,27 @@ def find_stands(
     free = (gap_m <= wanted_m + _FARTHER_M) & (_distances_m(seen == 0) >= radius_m)
     within = f"within {wanted_m + _FARTHER_M:g} m of it"
     if not free.any():
-        return Stands(f"Too little floor has been seen {within}. Look at the floor round it.")
+        return GoalCandidates(
+            f"Too little floor has been seen {within}. Look at the floor around it."
+        )
     free &= (clear_m >= room_m) & _reachable(clear_m >= radius_m, around.visited)
     if not free.any():
-        return Stands(
+        return GoalCandidates(
             f"The floor that was seen {within} has no open place {room_m:g} m from obstacles. "
             "Look from another side, or check locate.robot_radius_m and locate.clearance_m."
         )
-    free &= np.linalg.norm(places_m - thing.centre_m[:2], axis=-1) >= _least_range_m(thing)
+    free &= np.linalg.norm(places_m - instance.centre_m[:2], axis=-1) >= _min_range_m(instance)
     # Nav2 steers badly near obstacles, and a side that was never seen may hide some.
     costs = np.abs(gap_m - wanted_m) + 2 * np.maximum(room_m + 0.3 - clear_m, 0)
-    places_m, costs = places_m[free], costs[free] + 0.5 * _from_views_rad(thing, places_m[free])
-    best = np.argsort(costs)[:: max(len(costs) // _MOST_CANDIDATES, 1)]
-    best = best[_in_sight(thing, places_m[best], around)]
+    places_m, costs = places_m[free], costs[free] + 0.5 * _from_views_rad(instance, places_m[free])
+    best = np.argsort(costs)[:: max(len(costs) // _MAX_CANDIDATES, 1)]
+    best = best[_in_sight(instance, places_m[best], around)]
     if not len(best):
-        return Stands(
+        return GoalCandidates(
             f"The camera would not see it from any free floor {within}. Look from another side."
         )
     on_floor_m = np.column_stack([places_m[best], np.full(len(best), floor_m)])
-    return Stands("", on_floor_m, costs[best])
+    return GoalCandidates("", on_floor_m, costs[best])
 
 
 def _distances_m(taken: np.ndarray) -> np.ndarray:
@@ -152,37 +156,37 @@ def _distances_m(taken: np.ndarray) -> np.ndarray:
 
 
 def _reachable(passable: np.ndarray, visited: np.ndarray) -> np.ndarray:
-    """Not walled in: joined to where the robot has been, or to the world beyond the grid."""
+    """The free cells connected to where the robot has been, or to the edge of the grid."""
     regions = cv2.connectedComponents(passable.astype(np.uint8), connectivity=4)[1]
     open_ = [regions[visited > 0], regions[[0, -1]].ravel(), regions[:, [0, -1]].ravel()]
     return passable & np.isin(regions, np.concatenate(open_))
 
 
-def _least_range_m(thing: ObjectInstance) -> float:
-    """Any nearer, and the middle half of the thing would pass below or above the camera's view."""
-    keyframe = thing.best.keyframe
+def _min_range_m(instance: ObjectInstance) -> float:
+    """The minimum range at which the object's middle half is in the vertical field of view."""
+    keyframe = instance.best.keyframe
     pose, lens = keyframe.fixed_from_camera, keyframe.photo.intrinsics
     pitch_rad = math.asin(np.clip(pose[2, 2], -1, 1))
     top_rad = pitch_rad + math.atan(lens.cy / lens.fy)
     bottom_rad = pitch_rad - math.atan((keyframe.photo.source_hw[0] - lens.cy) / lens.fy)
-    low_m, high_m = thing.centre_m[2] - pose[2, 3] + np.array([-0.25, 0.25]) * thing.size_m[2]
+    low_m, high_m = instance.centre_m[2] - pose[2, 3] + np.array([-0.25, 0.25]) * instance.size_m[2]
     least_m = max(
         high_m / math.tan(np.clip(bottom_rad, -1.5, -0.01)),
         low_m / math.tan(np.clip(top_rad, 0.01, 1.5)),
     )
-    seen_from_m = math.dist(pose[:2, 3], thing.centre_m[:2])
+    seen_from_m = math.dist(pose[:2, 3], instance.centre_m[:2])
     return min(least_m, seen_from_m) + _CAMERA_AHEAD_M
 
 
-def _from_views_rad(thing: ObjectInstance, places_m: np.ndarray) -> np.ndarray:
-    """How far round the thing each place is from the nearest side that it was seen from."""
-    cameras_m = np.array([each.keyframe.fixed_from_camera[:2, 3] for each in thing.sightings])
-    places, cameras = ((each - thing.centre_m[:2]) @ (1, 1j) for each in (places_m, cameras_m))
+def _from_views_rad(instance: ObjectInstance, places_m: np.ndarray) -> np.ndarray:
+    """The angle around the object from each place to the nearest earlier viewpoint."""
+    cameras_m = np.array([each.keyframe.fixed_from_camera[:2, 3] for each in instance.sightings])
+    places, cameras = ((each - instance.centre_m[:2]) @ (1, 1j) for each in (places_m, cameras_m))
     return np.abs(np.angle(places[:, None] * cameras.conj())).min(axis=1)
 
 
-def _in_sight(thing: ObjectInstance, places_m: np.ndarray, around: _Surroundings) -> np.ndarray:
-    """Whether most rays from a camera at each place reach the thing."""
+def _in_sight(instance: ObjectInstance, places_m: np.ndarray, around: _Surroundings) -> np.ndarray:
+    """Whether most rays from a camera at each place reach the object."""
     side = round(around.side * VOXEL_M / _SIGHT_VOXEL_M) + 1
     shape = side, side, round(5 / _SIGHT_VOXEL_M)
 
@@ -194,12 +198,12 @@ def _in_sight(thing: ObjectInstance, places_m: np.ndarray, around: _Surroundings
     solid[voxels(around.solid_m)] = True
     filled = solid.nonzero()[0]
     filled_m = np.column_stack(np.unravel_index(filled, shape)) * _SIGHT_VOXEL_M + around.corner_m
-    solid[filled[thing.outside_m(filled_m).max(axis=1) < 1.2 * _SIGHT_VOXEL_M]] = False
-    height_m = thing.best.keyframe.fixed_from_camera[2, 3]
+    solid[filled[instance.outside_m(filled_m).max(axis=1) < 1.2 * _SIGHT_VOXEL_M]] = False
+    height_m = instance.best.keyframe.fixed_from_camera[2, 3]
     eyes_m = np.column_stack([places_m, np.full(len(places_m), height_m)]) - around.corner_m
     shares = np.linspace(0, 1, side)[:, None, None]
     reached = [
         ~solid[voxels(eyes_m + shares * (target_m - eyes_m))].any(axis=0)
-        for target_m in thing.points_m[:_SIGHT_RAYS] - around.corner_m
+        for target_m in instance.points_m[:_SIGHT_RAYS] - around.corner_m
     ]
     return np.mean(reached, axis=0) > 0.6

@@ -29,13 +29,13 @@ def read_config(name: str, setting: str, *model_types: str) -> tuple[hub.Source,
     with hub.fetching(setting):
         source = hub.locate(name)
     with load_context(source.folder), _quietly():
-        shape = transformers.AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
-    if model_types and shape.model_type not in model_types:
+        hf_config = transformers.AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
+    if model_types and hf_config.model_type not in model_types:
         raise CheckpointError(
-            f"{source.name} is a {shape.model_type!r} model.",
+            f"{source.name} is a {hf_config.model_type!r} model.",
             f"Set {setting} to a {model_types[0]!r} model, or to none.",
         )
-    return source, shape
+    return source, hf_config
 
 
 class Network:
@@ -94,15 +94,15 @@ class Network:
             ) from error
 
     def _autocast(self) -> Any:
-        """For the towers. The heads stay in float32, since bfloat16 would round boxes visibly."""
+        """For the encoders. The heads stay in float32, since bfloat16 visibly rounds boxes."""
         return torch.autocast(self._device.type, torch.bfloat16, self._dtype == torch.bfloat16)
 
-    def _tokens(self, texts: list[str], most: int, remedy: str, **options: Any) -> Any:
+    def _tokens(self, texts: list[str], max_tokens: int, remedy: str, **options: Any) -> Any:
         tokens = self._processor.tokenizer(texts, split_special_tokens=True, verbose=False)
         for text, ids in zip(texts, tokens.input_ids, strict=True):
-            if len(ids) > most:
+            if len(ids) > max_tokens:
                 raise InvalidQueryError(
-                    f"{text!r} takes {len(ids)} tokens, and {self.source.name} reads {most}.",
+                    f"{text!r} takes {len(ids)} tokens, and {self.source.name} reads {max_tokens}.",
                     remedy,
                 )
         return self._processor.tokenizer(
@@ -136,7 +136,7 @@ class TwoTowers(Network):
                 self._text_features(names[at : at + _BATCH]) for at in range(0, len(names), _BATCH)
             ]
         unit = torch.nn.functional.normalize(torch.cat(rows).float(), dim=1)
-        return torch.nn.functional.pad(unit, (0, 1), value=1).cpu().numpy()  # 1 takes the bias
+        return torch.nn.functional.pad(unit, (0, 1), value=1).cpu().numpy()  # 1 multiplies the bias
 
     def _from_disk(self, names: list[str]) -> np.ndarray:
         self.load()
@@ -158,7 +158,7 @@ class TwoTowers(Network):
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without the loader's notes on unused weights and token ids, which sound models have too."""
+    """Silence transformers' harmless warnings about unused weights and token ids."""
     usual = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:

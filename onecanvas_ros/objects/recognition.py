@@ -1,8 +1,8 @@
-"""Finds a name's objects with an OWL detector, whose every box can be scored against any name.
+"""Open-vocabulary recognition with an OWL detector, whose boxes can be scored against any name.
 
-A name is never judged alone. An object's scores for the whole standing vocabulary are pooled over
-the views that show it, joined with a classifier's scores on its best crops and with how well its
-measured size fits each kind. The name's lead over its rivals becomes a probability.
+A name competes with a fixed vocabulary. An object's scores are pooled over its views, then combined
+with a classifier's scores on its best crops and with a size prior for each category. The name's
+margin over the competing categories is mapped to a probability.
 """
 
 import dataclasses
@@ -36,25 +36,25 @@ if TYPE_CHECKING:
     from onecanvas_ros.objects.classifier import CropClassifier
     from onecanvas_ros.objects.segmenter import Segmenter
 
-_HOPELESS = -1.2  # a box's lead over its best rival, in logits
+_MIN_MARGIN = -1.2  # a box's logit margin over the best competing category
 _POINTS = 128
 _CROPS = 2
 _CROP_WEIGHT = 0.5  # of the classifier's logits against the detector's, which spread less
-# Logistic weights of the name's logit, its lead over its rivals, the share of views that confirm
-# it, and 1; with the classifier and without. docs/measuring.md says how they were fitted.
+# Logistic regression weights for the name's logit, its margin, the fraction of views that confirm
+# it, and the bias; with and without the classifier. docs/measuring.md says how they were fitted.
 _WEIGHTS, _WEIGHTS_ALONE = (0.7, 1.6, 0.75, -0.85), (0.85, 1.75, 0.85, 0.65)
-_WORTH_CROPS = -4.5  # log odds without the classifier, below which it is not asked
-# The fit asked for every kind in every room, and one in eight was there. Someone who names a kind
-# has reason to think that there is one, though not that there are two.
+_MIN_ODDS_TO_CLASSIFY = -4.5  # below these log odds, the classifier is skipped
+# Prior correction. In the fitting data one queried category in eight was present, but a user who
+# names a category probably expects one instance. So only the best instance gets this bonus.
 _FIRST_BONUS = 2.0
 _SYNONYM, _SYNONYM_ALONE = 0.945, 0.88  # cosines of two names, in SigLIP and in OWL
-_DOUBTFUL = 0.05
+_MIN_CONFIDENCE = 0.05
 _GUESS_SCORE = 3.0  # times the detector's usual threshold
 
 
 @dataclasses.dataclass
 class _Frame:
-    """What is kept of one photo. `logits` is (boxes, categories)."""
+    """Cached results for one keyframe. `logits` is (boxes, categories)."""
 
     logits: np.ndarray
     boxes: np.ndarray
@@ -63,7 +63,7 @@ class _Frame:
 
 
 class Recognizer:
-    unasked_confidence = 0.93  # such as is still likely without the bonus for being named
+    unasked_confidence = 0.93  # still likely without _FIRST_BONUS
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Recognizer:
         floor_m: float | None,
         on_progress: Callable[[float], None],
     ) -> list[Verdict]:
-        """Each name gets what it would get alone."""
+        """Names are scored independently of each other."""
         return [each for name in names for each in self._find(name, views, floor_m, on_progress)]
 
     def _find(
@@ -110,7 +110,9 @@ class Recognizer:
         verdicts: list[Verdict] = []
         for log_odds, instance in sorted(scored, key=lambda each: -each[0]):
             chance = float(expit(log_odds + _FIRST_BONUS * (not verdicts)))
-            if chance > _DOUBTFUL and not any(is_duplicate(instance, v.instance) for v in verdicts):
+            if chance > _MIN_CONFIDENCE and not any(
+                is_duplicate(instance, v.instance) for v in verdicts
+            ):
                 verdicts.append(Verdict(instance, chance, chance >= 0.5))
         sized = of_right_size(meaning, [each.instance for each in verdicts if each.is_accepted])
         return [each for each in verdicts if not each.is_accepted or each.instance in sized]
@@ -189,7 +191,7 @@ class Recognizer:
             assert detection.embedding is not None
             rival = self._by_category(self._detector, detection.embedding)[rivals].max()
             place = rough_place(view, detection.box)
-            if logit(detection.score) - rival < _HOPELESS or not place:
+            if logit(detection.score) - rival < _MIN_MARGIN or not place:
                 continue
             if not category.size_m[0] / 6 < place[1] < 4 * category.size_m[1]:
                 continue
@@ -200,7 +202,7 @@ class Recognizer:
                 continue  # a part of a stronger box's object, or a group that holds it
             else:
                 lifted = lift_mask(view, detection, mask, floor_m)
-            if lifted and _may_be(category, Observation(lifted, view, 0), floor_m):
+            if lifted and _is_plausible(category, Observation(lifted, view, 0), floor_m):
                 kept.append(lifted)
                 masks += [] if mask is None else [mask]
         return kept
@@ -208,7 +210,7 @@ class Recognizer:
     def _pooled(
         self, meaning: Meaning, instances: Sequence[ObjectInstance], views: Sequence[Keyframe]
     ) -> list[tuple[np.ndarray, float]]:
-        """For each, its logits for the categories and lastly the name, and the share of hits."""
+        """Per instance: logits for the categories and then the name, and its detection rate."""
         if not instances:
             return []
         prompts = self._detector.embed(meaning.prompts)
@@ -234,7 +236,7 @@ class Recognizer:
         pooled = []
         for instance, each, missed in zip(instances, rows, misses, strict=True):
             logits = np.array(each, np.float32)
-            weights = expit(logits.max(axis=1)) ** 2  # a view that shows anything clearly
+            weights = expit(logits.max(axis=1)) ** 2  # favour views with a confident detection
             hits = len(instance.sightings)
             pooled.append((weights @ logits / weights.sum(), float(hits / (hits + missed + 1))))
         return pooled
@@ -251,15 +253,15 @@ class Recognizer:
         strength = np.mean([logit(each.score) for each in top[:3]]) - logit(
             self._detector.usual_score
         )
-        pooled = pooled - _misfits(meaning, instance, floor_m)
+        pooled = pooled - _size_penalties(meaning, instance, floor_m)
         rivals = np.append(self._rivals(meaning), False)
 
         def fitted(weights: Sequence[float]) -> float:
-            lead = pooled[-1] - logsumexp(pooled[rivals])
-            return float(np.dot([strength, lead, hit_share, 1], weights))
+            margin = pooled[-1] - logsumexp(pooled[rivals])
+            return float(np.dot([strength, margin, hit_share, 1], weights))
 
         log_odds = fitted(_WEIGHTS_ALONE)
-        if log_odds < _WORTH_CROPS:
+        if log_odds < _MIN_ODDS_TO_CLASSIFY:
             return log_odds
         boxes = np.array([each.embedding for each in top[:3]])
         models: list[tuple[Embedder, np.ndarray]] = [(self._detector, boxes.mean(axis=0))]
@@ -279,7 +281,7 @@ class Recognizer:
         def logits(names: Sequence[str]) -> np.ndarray:
             return np.sum([model.embed(names) @ seen for model, seen in models], axis=0)
 
-        # Both must hold, and odds that are known not to must outweigh any bonus.
+        # The noun and its modifiers must both match. The bonus must not rescue a failed modifier.
         modifiers = modifier_odds(meaning, logits)
         return min(log_odds, modifiers - _FIRST_BONUS * (modifiers < 0))
 
@@ -289,8 +291,8 @@ def _clarity(observation: Observation) -> float:
     return whole * observation.lifted.detection.score / math.sqrt(max(observation.range_m, 1))
 
 
-def _may_be(category: Category, observation: Observation, floor_m: float | None) -> bool:
-    """A box round a thin lamp may get the mask of the sofa behind it."""
+def _is_plausible(category: Category, observation: Observation, floor_m: float | None) -> bool:
+    """Reject implausible sizes: a box around a thin lamp may get the mask of the sofa behind."""
     if observation.keyframe.estimated:
         return True
     if observation.ball_m[1] > category.size_m[1] + 0.05:
@@ -302,15 +304,17 @@ def _may_be(category: Category, observation: Observation, floor_m: float | None)
     )
 
 
-def _misfits(meaning: Meaning, instance: ObjectInstance, floor_m: float | None) -> np.ndarray:
-    """For the categories, and lastly the name."""
+def _size_penalties(
+    meaning: Meaning, instance: ObjectInstance, floor_m: float | None
+) -> np.ndarray:
+    """Size penalties in log odds, for each category and then the name."""
     low_m, high_m = np.percentile(instance.points_m[:, 2], (1, 99))
-    size_m = *instance.size_m[:2], high_m - low_m  # as seen, not as drawn down to the floor
+    size_m = *instance.size_m[:2], high_m - low_m  # observed, not extended to the floor
     top_m = None if floor_m is None else high_m - floor_m
     is_flush = 2 * sum(each.lifted.is_flush for each in instance.sightings) > len(
         instance.sightings
     )
     is_cut = all(each.is_cut_off for each in instance.sightings)
     kinds = *categories(), meaning.category
-    misfits = np.array([each.misfit(size_m, top_m, is_flush, is_cut) for each in kinds])
-    return misfits * (0.3 if instance.best.keyframe.estimated else 1)
+    penalties = np.array([each.misfit(size_m, top_m, is_flush, is_cut) for each in kinds])
+    return penalties * (0.3 if instance.best.keyframe.estimated else 1)

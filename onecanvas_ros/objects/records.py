@@ -1,4 +1,4 @@
-"""What a detector gives."""
+"""Detections, and the interfaces of detectors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ Box = tuple[float, float, float, float]  # left, top, right and bottom, as share
 
 @dataclass(frozen=True)
 class Detection:
-    """An `Embedder` gives it an `embedding`, whose product with a name's is that name's logit."""
+    """`embedding`, if set, gives a name's logit as its dot product with the name's embedding."""
 
     label: str
     score: float

@@ -1,4 +1,4 @@
-"""Draws objects on the remembered room, from above, and beside it their crops."""
+"""Draws a top view of the remembered room with its objects, and their crops."""
 
 import math
 from collections.abc import Sequence
@@ -82,7 +82,7 @@ def crop_image(found: LocatedObject) -> np.ndarray:
 def _cloud(
     keyframes: Sequence[Keyframe], origin: Origin, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About so many remembered points, as offsets from the origin, and their colours."""
+    """About `count` remembered points, as offsets from the origin, and their colours."""
     rows = max(round(math.sqrt(0.75 * count / len(keyframes))), 6)
     grid_hw = min(rows, 240), min(rows * 4 // 3, 320)
     points_m, colours = [], []

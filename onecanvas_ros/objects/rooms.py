@@ -11,13 +11,13 @@ from onecanvas_ros.objects.ground import ground_of
 _CELL_M = 0.1
 _HALF_CELLS = 200  # a room is followed 20 m in each direction
 _WALL_M = 1.0, 1.9  # above the floor: over most furniture, and under the tops of doorways
-_LEAST_RISE_M = 0.35  # that a wall's cell is seen to fill, unlike the top of a cabinet
-_LEAST_WALL_M = 1.6  # long, unlike a plant or a person
+_MIN_RISE_M = 0.35  # vertical extent of a wall cell; excludes cabinet tops
+_MIN_WALL_M = 1.6  # length; excludes plants and people
 _WIDEST_DOOR_M = 1.3
 
 
 class Room:
-    """The open space round a place. It ends at walls and doorways, not where nothing was seen."""
+    """The open space around a position, bounded by walls and doorways but not by unseen space."""
 
     def __init__(
         self, keyframes: Sequence[Keyframe], at_m: Sequence[float], floor_m: float
@@ -39,7 +39,7 @@ class Room:
         self._outside = ~self._inside & (rooms > 0)
 
     def holds(self, found: LocatedObject) -> bool:
-        """By the open floor round the side that it was seen from: a picture is part of its wall."""
+        """Whether an object is in this room. One on a wall counts by its visible side."""
         corners_m = np.array(found.outline_m)
         towards_m = np.subtract(found.seen_from_m[:2], found.position_m[:2])
         corners_m += 0.25 * towards_m / (np.linalg.norm(towards_m) + 1e-6)
@@ -62,8 +62,8 @@ class Room:
             cells = cells[within] @ (side, 1)
             np.minimum.at(low_m, cells, heights_m[tall][within])
             np.maximum.at(high_m, cells, heights_m[tall][within])
-        upright = (high_m - low_m > _LEAST_RISE_M).reshape(side, side).astype(np.uint8)
+        upright = (high_m - low_m > _MIN_RISE_M).reshape(side, side).astype(np.uint8)
         upright = cv2.morphologyEx(upright, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         _, parts, stats, _ = cv2.connectedComponentsWithStats(upright)
-        is_long = np.hypot(stats[:, 2], stats[:, 3]) * _CELL_M > _LEAST_WALL_M
+        is_long = np.hypot(stats[:, 2], stats[:, 3]) * _CELL_M > _MIN_WALL_M
         return np.asarray((parts > 0) & is_long[parts])

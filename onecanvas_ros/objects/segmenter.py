@@ -14,7 +14,7 @@ from onecanvas_ros.memory.keyframes import full_image
 from onecanvas_ros.objects.networks import Network, read_config
 from onecanvas_ros.objects.records import Box
 
-_SIDE_PX = 512  # half of what it was trained at: a sixth of the time, and as fine as the depth
+_SIDE_PX = 512  # half the training size: six times as fast, and as fine as the depth
 _KEPT_FRAMES = 64  # whose features, of 2 MB each, stay cached
 
 
@@ -25,32 +25,34 @@ class Segmenter(Network):
     def __init__(self, config: Config) -> None:
         source, _ = read_config(config.locate.segmenter, self._setting, "sam2", "sam2_video")
         super().__init__(source, config)
-        self._seen: weakref.WeakKeyDictionary[KeyframeImages, list[Any]] = (
+        self._cache: weakref.WeakKeyDictionary[KeyframeImages, list[Any]] = (
             weakref.WeakKeyDictionary()
         )
 
     def _options(self) -> dict[str, Any]:
-        shape = transformers.Sam2Config.from_pretrained(self.source.folder)
-        shape.prompt_encoder_config.image_size = _SIDE_PX
-        shape.vision_config.backbone_config.image_size = [_SIDE_PX] * 2
-        shape.vision_config.backbone_feature_sizes = [[_SIDE_PX // by] * 2 for by in (4, 8, 16)]
-        return {"config": shape}
+        hf_config = transformers.Sam2Config.from_pretrained(self.source.folder)
+        hf_config.prompt_encoder_config.image_size = _SIDE_PX
+        hf_config.vision_config.backbone_config.image_size = [_SIDE_PX] * 2
+        hf_config.vision_config.backbone_feature_sizes = [[_SIDE_PX // by] * 2 for by in (4, 8, 16)]
+        return {"config": hf_config}
 
     def mask(self, photo: KeyframeImages, box: Box) -> np.ndarray:
         """Booleans, of the size of the photo's depth."""
         network = self._network
         with self._running(), self._autocast():
-            self._seen[photo] = self._seen.pop(photo, []) or self._look(photo)
-            if len(self._seen) > _KEPT_FRAMES:
-                del self._seen[next(iter(self._seen))]
+            self._cache[photo] = self._cache.pop(photo, []) or self._encode(photo)
+            if len(self._cache) > _KEPT_FRAMES:
+                del self._cache[next(iter(self._cache))]
             logits = network(
-                image_embeddings=[each.to(self._device, self._dtype) for each in self._seen[photo]],
+                image_embeddings=[
+                    each.to(self._device, self._dtype) for each in self._cache[photo]
+                ],
                 input_boxes=torch.tensor([[box]], device=self._device) * _SIDE_PX,
                 multimask_output=False,
             ).pred_masks[0, 0, 0]
         return cv2.resize(logits.float().cpu().numpy(), photo.depth_mm.shape[::-1]) > 0
 
-    def _look(self, photo: KeyframeImages) -> list[Any]:
+    def _encode(self, photo: KeyframeImages) -> list[Any]:
         rgb = torch.from_numpy(full_image(photo)).permute(2, 0, 1)
         size = {"height": _SIDE_PX, "width": _SIDE_PX}
         inputs = self._processor(images=[rgb], size=size, return_tensors="pt")

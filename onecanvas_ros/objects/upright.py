@@ -1,4 +1,4 @@
-"""Turns a rolled camera's keyframe upright, since detectors miss things that lean."""
+"""Turns a rolled camera's keyframe upright, since detectors miss tilted objects."""
 
 import dataclasses
 import math

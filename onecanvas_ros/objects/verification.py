@@ -1,4 +1,4 @@
-"""What both ways of judging a candidate object share."""
+"""Checks on candidate objects, shared by `recognition` and `voting`."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.box_to_3d import overlap, rough_place
 from onecanvas_ros.objects.depth_cache import look_at
 
-_BEFORE_NS = 60 * 10**9  # a flat thing that was put down later leaves the depth as it was
+_BEFORE_NS = 60 * 10**9  # earlier frames may predate a flat object, which depth cannot reveal
 
 
 class Verdict(NamedTuple):
@@ -38,7 +38,7 @@ def guess(view: Keyframe, name: str, box: Sequence[float]) -> Guess | None:
 
 
 def should_show(instance: ObjectInstance, keyframe: Keyframe) -> bool:
-    """Whether the object is about as near here as where it was recognized, and was there yet."""
+    """Whether a detection is expected in this frame: it is near enough, and not too early."""
     range_m, *sighted_m = (
         math.dist(each.fixed_from_camera[:3, 3], instance.centre_m)
         for each in (keyframe, *(sighting.keyframe for sighting in instance.sightings))
@@ -48,7 +48,7 @@ def should_show(instance: ObjectInstance, keyframe: Keyframe) -> bool:
 
 
 def is_in(weaker: ObjectInstance, stronger: ObjectInstance) -> bool:
-    """A part under the same label, or the whole under another. A bag on a couch is neither."""
+    """Whether `weaker` is a part of `stronger`, or the same object under another label."""
     within_m = 0.04 + 0.08 * float(np.linalg.norm(weaker.size_m))
     if np.linalg.norm(stronger.outside_m(weaker.centre_m)) > within_m:
         return False
@@ -58,7 +58,7 @@ def is_in(weaker: ObjectInstance, stronger: ObjectInstance) -> bool:
 
 
 def is_duplicate(weaker: ObjectInstance, stronger: ObjectInstance) -> bool:
-    """Of two with one label: either holds the other, or one view placed the object wrongly."""
+    """Whether two with one label are one object: they overlap, or one view misplaced it."""
     sizes_m = np.linalg.norm([weaker.size_m, stronger.size_m], axis=1)
     if math.dist(weaker.centre_m, stronger.centre_m) > sizes_m.sum():
         return False

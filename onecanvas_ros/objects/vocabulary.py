@@ -1,4 +1,4 @@
-"""The standing vocabulary, and what a name means in its terms."""
+"""The fixed vocabulary of object categories, and the parsing of names against it."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ class Category:
     def misfit(
         self, size_m: Sequence[float], top_m: float | None, is_flush: bool, is_cut: bool
     ) -> float:
-        """How much less likely an object of this kind is to measure so, in log odds."""
+        """The penalty, in log odds, for an object of this category having these measurements."""
         longest_m = max(size_m)
         if self.top_m and top_m is not None:  # its feet may be hidden
             longest_m = max(longest_m, min(top_m, 3 * size_m[2], self.size_m[0]))
@@ -70,12 +70,12 @@ def categories() -> tuple[Category, ...]:
     for line in text.splitlines():
         if line and not line.startswith("#"):
             words, sizes, *others = line.strip(" ~").split(" | ")
-            names, is_sort = tuple(words.split(", ")), line.startswith(" ")
+            names, is_child = tuple(words.split(", ")), line.startswith(" ")
             tops = next((each.split()[1:] for each in others if each.startswith("top")), [])
             size_m, top_m = (tuple(map(float, each)) for each in (sizes.split(), tops))
             flat, is_scenery = "flat" in others, line.startswith("~")
-            found.append(Category(names, size_m, top_m, flat, is_scenery, parent * is_sort))
-            parent = parent if is_sort else names[0]
+            found.append(Category(names, size_m, top_m, flat, is_scenery, parent * is_child))
+            parent = parent if is_child else names[0]
     return tuple(found)
 
 
@@ -97,9 +97,11 @@ class Meaning:
 
     @property
     def prompts(self) -> tuple[str, ...]:
-        """Its synonyms, and its sorts: a floor lamp is a lamp."""
-        sorts = (each.name for each in categories() if each.parent in self.category.names)
-        return tuple(" ".join([*self.modifiers, each]) for each in (*self.category.names, *sorts))
+        """Its synonyms and subcategories: a floor lamp is a lamp."""
+        subcategories = (each.name for each in categories() if each.parent in self.category.names)
+        return tuple(
+            " ".join([*self.modifiers, each]) for each in (*self.category.names, *subcategories)
+        )
 
 
 @lru_cache(maxsize=1024)
@@ -111,8 +113,8 @@ def meaning_of(name: str) -> Meaning:
         forms = noun, noun.removesuffix("s"), noun.removesuffix("es")
         if noun := next((each for each in forms if each in _by_name()), ""):
             own = _by_name()[noun]
-            sorts = {each.name for each in categories() if each.parent == own.name}
-            family = frozenset({own.name, own.parent, *sorts} - {""})
+            subcategories = {each.name for each in categories() if each.parent == own.name}
+            family = frozenset({own.name, own.parent, *subcategories} - {""})
             own = replace(own, names=tuple(dict.fromkeys((noun, *own.names))))
             break
     else:

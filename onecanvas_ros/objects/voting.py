@@ -1,4 +1,4 @@
-"""Finds objects with a detector that gives one label a box, by a vote of the frames."""
+"""Finds objects by voting across frames, for detectors that give one label per box."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -16,37 +16,37 @@ from onecanvas_ros.objects.records import Detection, Detector
 from onecanvas_ros.objects.verification import Guess, Verdict, guess, is_in, should_show
 from onecanvas_ros.objects.vocabulary import meaning_of
 
-# Asked beside the wanted names, so that those are not voted on alone. A sentence holds few.
+# Competing labels added to the prompt. Few, since the prompt's length is limited.
 _RIVALS = (
     *("chair", "table", "sofa", "bed", "cabinet", "shelf", "door", "window", "lamp", "plant"),
     *("picture", "monitor", "box", "bag", "cup", "book", "sink", "trash can", "person"),
 )
 _POINTS = 128
 _SAME_BOX = 0.4  # intersection over union
-_MISS_COST = 0.3  # a sighting counts for 0.5 to 1, by its score, and a thing needs 1 in all
+_MISS_COST = 0.3  # a detection adds 0.5 to 1 by its score, and acceptance needs a total of 1
 
 
 @dataclass
 class Votes:
     """Attributes:
-    misses: frames that show the thing well enough, and did not give it its label.
+    misses: frames that show the object well enough, and did not give it its label.
     rivals: the summed scores of the other labels that it was given.
     """
 
-    thing: ObjectInstance
+    instance: ObjectInstance
     misses: float = 0
     rivals: dict[str, float] = field(default_factory=dict)
 
     @property
     def scores(self) -> list[float]:
-        return [each.lifted.detection.score for each in self.thing.sightings]
+        return [each.lifted.detection.score for each in self.instance.sightings]
 
     @property
     def confidence(self) -> float:
         return max(self.scores) * len(self.scores) / (len(self.scores) + self.misses)
 
-    def carries(self, min_score: float) -> bool:
-        # Detectors differ in scale: 0.2 is as sure from OWL-ViT as 0.9 is from DETR.
+    def is_accepted(self, min_score: float) -> bool:
+        # Score scales differ: 0.2 from OWL-ViT is as confident as 0.9 from DETR.
         sure = min(2 * min_score, 0.8 + 0.2 * min_score)
         support = np.interp(self.scores, (min_score, sure), (0.5, 1)).sum()
         outvoted = max(self.rivals.values(), default=0) > sum(self.scores)
@@ -55,7 +55,7 @@ class Votes:
 
 @dataclass
 class _Searched:
-    """One photo's detections, and those that have been lifted, by the floor's height then."""
+    """One keyframe's detections, and those lifted so far with this floor height."""
 
     detections: list[Detection]
     floor_m: float | None = None
@@ -90,17 +90,17 @@ class Voter:
                     searched.lifted[each] = lift(view, each, floor_m)
                 if lifted := searched.lifted[each]:
                     observations.append(Observation(lifted, view, index))
-        things = []
+        instances = []
         for name in names:
             on_progress(1.0)
             own = [each for each in observations if each.lifted.detection.label == name]
-            things += [measure(group, floor_m) for group in merge(own, views)]
+            instances += [measure(group, floor_m) for group in merge(own, views)]
         kept: list[Verdict] = []
-        ballots = count(things, views, detections) if things else []
-        for ballot in sorted(ballots, key=lambda each: -sum(each.scores)):
-            carries = ballot.carries(self._detector.min_score)
-            if carries and not any(is_in(ballot.thing, each.instance) for each in kept):
-                kept.append(Verdict(ballot.thing, ballot.confidence, True))
+        all_votes = count(instances, views, detections) if instances else []
+        for votes in sorted(all_votes, key=lambda each: -sum(each.scores)):
+            is_accepted = votes.is_accepted(self._detector.min_score)
+            if is_accepted and not any(is_in(votes.instance, each.instance) for each in kept):
+                kept.append(Verdict(votes.instance, votes.confidence, True))
         return kept
 
     def guesses(self, view: Keyframe) -> list[Guess]:
@@ -120,33 +120,36 @@ class Voter:
 
 
 def count(
-    things: Sequence[ObjectInstance],
+    instances: Sequence[ObjectInstance],
     keyframes: Sequence[Keyframe],
     detections: Sequence[Sequence[Detection]],
 ) -> list[Votes]:
-    ballots = [Votes(each) for each in things]
-    points_m = np.array([np.resize(each.points_m, (_POINTS, 3)) for each in things])
-    errors_m = np.array([[each.best.error_m] for each in things])
-    own = [{each.index: each.lifted.detection.box for each in thing.sightings} for thing in things]
+    all_votes = [Votes(each) for each in instances]
+    points_m = np.array([np.resize(each.points_m, (_POINTS, 3)) for each in instances])
+    errors_m = np.array([[each.best.error_m] for each in instances])
+    own = [
+        {each.index: each.lifted.detection.box for each in instance.sightings}
+        for instance in instances
+    ]
     for index, (keyframe, found) in enumerate(zip(keyframes, detections, strict=True)):
         look = look_at(keyframe, points_m, errors_m)
         for at, share in enumerate(look.shown.mean(axis=1)):
             if index in own[at]:
-                _hear_rivals(ballots[at], own[at][index], found, _SAME_BOX + 0.2)
+                _count_rivals(all_votes[at], own[at][index], found, _SAME_BOX + 0.2)
             elif share > 0.45:
-                rivalled = _hear_rivals(ballots[at], look.box(at), found, _SAME_BOX)
-                if should_show(things[at], keyframe):
-                    ballots[at].misses += 0.5 if rivalled else 1  # something is there, at least
-    return ballots
+                rivalled = _count_rivals(all_votes[at], look.box(at), found, _SAME_BOX)
+                if should_show(instances[at], keyframe):
+                    all_votes[at].misses += 0.5 if rivalled else 1  # something is there, at least
+    return all_votes
 
 
-def _hear_rivals(
-    ballot: Votes, box: Sequence[float], found: Sequence[Detection], least: float
+def _count_rivals(
+    votes: Votes, box: Sequence[float], found: Sequence[Detection], min_iou: float
 ) -> bool:
     best: dict[str, float] = {}
     for each in found:
-        if each.label != ballot.thing.label and overlap(box, each.box)[0] > least:
+        if each.label != votes.instance.label and overlap(box, each.box)[0] > min_iou:
             best[each.label] = max(best.get(each.label, 0), each.score)
     for label, score in best.items():
-        ballot.rivals[label] = ballot.rivals.get(label, 0) + score
+        votes.rivals[label] = votes.rivals.get(label, 0) + score
     return bool(best)

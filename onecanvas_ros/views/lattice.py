@@ -1,4 +1,4 @@
-"""Fits a grid of equal boxes to a stack's surfaces, whose axes are the stack's, with z = 0 below.
+"""Fits a grid of equal boxes to a stack's points, given in its own axes with its base at z = 0.
 
 Depth alone cannot tell one box from eight of half its size. Steps in the shape give the largest
 box that is possible, and seams in the colour images divide it.
@@ -18,16 +18,16 @@ from onecanvas_ros.views.seams import Seams
 SMALLEST_BOX_M, LARGEST_BOX_M = 0.1, 2.0
 GIVE_SIZE = "Giving the size of one box may settle it."
 _BIN_M, _PATCH_M = 0.01, 0.04
-_STEPPED = 0.8  # the share of seamless cubes' planes that must be steps
+_STEPPED = 0.8  # without seams, this fraction of grid planes must be steps in the shape
 
 
 class NotAStackError(Exception):
-    """Says why there is no count. The views are still of use."""
+    """The reason why there is no count. The views are still valid."""
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """`doubt` is how many of its cells one box may really fill."""
+    """A grid of boxes. `doubt` is the number of cells that one real box may fill."""
 
     corner_m: np.ndarray
     box_m: np.ndarray
@@ -53,7 +53,7 @@ def _slack_m(pitch_m: np.ndarray | float) -> np.ndarray:
 
 
 def _peaks(values_m: np.ndarray) -> np.ndarray:
-    from scipy import signal  # 0.3 s, which every command with a model would otherwise wait for
+    from scipy import signal  # imported late, since it takes 0.3 s
 
     if not len(values_m):
         return values_m
@@ -77,7 +77,7 @@ def _walls_m(body: Cloud, axis: int) -> np.ndarray:
 
 
 def _tops_m(body: Cloud) -> np.ndarray:
-    """Where columns end, the commonest first. Their sides show that where their tops do not."""
+    """The heights of column tops, commonest first, also from side faces if tops are unseen."""
     cells = ((body.points_m[:, :2] - body.points_m[:, :2].min(axis=0)) / _PATCH_M).astype(int)
     tops_m = np.zeros(cells.max(axis=0) + 1, np.float32)
     np.maximum.at(tops_m, (cells[:, 0], cells[:, 1]), body.points_m[:, 2])
@@ -92,7 +92,7 @@ def extent_m(body: Cloud) -> np.ndarray:
 
 
 def _planes_m(body: Cloud, axis: int, ends_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All of them, and without those that may only be where sight of the stack ended."""
+    """The planes along an axis, with and without those that may be mere limits of visibility."""
     if axis == 2:
         tops_m = _tops_m(body)
         return np.sort([0, *tops_m]), np.sort([0, *tops_m[: max(len(tops_m) - 1, 1)]])
@@ -120,14 +120,14 @@ def _division(
     for parts in range(int(pitch_m / (0.9 * SMALLEST_BOX_M)), 1, -1):
         lines = np.flatnonzero(np.arange(count * parts) % parts)
         seen = set((lines % parts)[seams(start_m + lines * pitch_m / parts)].tolist())
-        # One seam at a third is also at two sixths, and near two fifths. It speaks for neither.
+        # A seam at 1/3 also lies at 2/6 and near 2/5, so it is no evidence for six or five parts.
         if math.gcd(parts, *seen) == 1 and 2 * len(seen) >= parts - 1:
             return parts
     return 1
 
 
 def infer_lattice(body: Cloud) -> Lattice:
-    """It takes seams between all the boxes, or else steps that show them to be cubes."""
+    """Infer the box size. Needs seams between all boxes, or steps that show they are cubes."""
     ends_m = extent_m(body)
     seams = [Seams(body, axis) for axis in range(3)]
     for planes_m in product(*(_planes_m(body, axis, ends_m[:, axis]) for axis in range(3))):

@@ -107,8 +107,10 @@ def measure_views(
     else:
         assert cloud
         shown = scene_layout.surroundings(cloud, around, floor_m).facing(origin)
-        note = f"The nearest free-standing thing was not counted. {reasons[0]}" if reasons else note
-        note += " To count a stack elsewhere, give a region round it."
+        note = (
+            f"The nearest free-standing object was not counted. {reasons[0]}" if reasons else note
+        )
+        note += " To count a stack elsewhere, give a region around it."
     used = showing(scans, shown, _VIEW_SCANS)
     if not used:
         raise NoFramesError(
@@ -122,7 +124,7 @@ def measure_views(
 
 
 def _with_margin(region: Region) -> Region:
-    """With a little of the floor, and of the air round it."""
+    """The region with a small margin, including some floor."""
     return Region.between(region, -region.half_m - (0.12, 0.12, 0.02), region.half_m + 0.12)
 
 

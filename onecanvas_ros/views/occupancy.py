@@ -1,4 +1,4 @@
-"""What keyframes' depth says about a region: where its surfaces are, and where it is free."""
+"""Surfaces and free space in a region, from keyframe depth."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from onecanvas_ros.views.region import Region
 
 RANGE_M = 6.0  # farther from a camera, depth is too coarse to draw
 FACING = 0.85  # the cosine within which a normal lies along an axis
-_EDGE_LEVELS = 20  # of 255, between pixels two apart
+_EDGE_LEVELS = 20  # grey-level difference, of 255, between pixels two apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Cloud:
 
 
 class Scan:
-    """One keyframe's depth, less its noise and what the memory knows to have gone."""
+    """One keyframe's depth, denoised and without surfaces that have since been removed."""
 
     def __init__(self, keyframe: Keyframe) -> None:
         self.keyframe = keyframe
@@ -70,7 +70,7 @@ class Scan:
         """Zero where unknown."""
         raw_m = np.nan_to_num(depth_m(self.keyframe, self._hw))
         smooth_m = np.where(raw_m > 0, cv2.medianBlur(raw_m, 5), np.float32(0))
-        # At an outline, sensors put pixels in the air between the near and the far surface.
+        # Remove flying pixels, which sensors put between the near and far surfaces at an edge.
         for view in (smooth_m, smooth_m.T):
             steps_m = np.abs(view[1:] - view[:-1])
             view[1:-1][np.minimum(steps_m[1:], steps_m[:-1]) > 0.04 * view[1:-1]] = 0
@@ -94,7 +94,7 @@ class Scan:
         return all((each > 0).any() for each in sides)
 
     def sees_through(self, region: Region, own_m: np.ndarray) -> np.ndarray:
-        """The indices of the (N, 3) points that lie clearly before the surface that it saw."""
+        """The indices of the (N, 3) points that lie clearly in front of the observed surface."""
         local_m = transform(self._camera_from(region), own_m)
         inside, pixels = self._corners.in_view(local_m, self._hw)
         return inside[local_m[inside, 2] < self._free_to_m[pixels]]
@@ -152,7 +152,7 @@ def _squares(vectors: np.ndarray) -> np.ndarray:
 
 
 def showing(scans: Sequence[Scan], region: Region, most: int) -> list[Scan]:
-    """Those that may show the region, in order; of too many, an even spread and the newest."""
+    """The scans that may show the region, in order; if too many, a subsample and the newest."""
     near = [each for each in scans if each.may_show(region)]
     if len(near) <= most:
         return near

@@ -17,7 +17,7 @@ class State(IntEnum):
     EMPTY = 0  # seen to be free, right through the region
     SURFACE = 1
     DOUBTFUL = 2  # a surface, behind space that was never seen
-    UNKNOWN = 3  # no surface, but part of the way was never seen
+    UNKNOWN = 3  # no surface, but part of the ray was never seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def project(scans: Sequence[Scan], region: Region, cut_away: bool) -> tuple[View
         left = np.flatnonzero(~free)
         free[left[scan.sees_through(region, centres_m.take(left, axis=0))]] = True
     free = free.reshape(shape)
-    # Noise keeps a skin over each surface from being seen as free; that alone casts no doubt.
+    # Noise leaves a thin layer over each surface that is never seen as free. Ignore it.
     unseen = ~free & ~ndimage.maximum_filter(solid, 2 * int(np.ceil(0.05 / cell_m)) + 1)
 
     def view(axis: int, step: int, order: tuple[int, int], towards: np.ndarray) -> View:

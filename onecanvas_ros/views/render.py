@@ -1,4 +1,4 @@
-"""Draws measured views for people."""
+"""Draws measured views as an image."""
 
 import cv2
 import numpy as np

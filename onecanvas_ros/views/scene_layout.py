@@ -1,4 +1,4 @@
-"""Finds the way that walls run, and the things that stand free."""
+"""Finds the direction of walls, and free-standing objects."""
 
 import math
 from dataclasses import replace
@@ -11,8 +11,8 @@ from onecanvas_ros.views.region import Region
 
 HEADROOM_M = 2.2  # higher up are ceilings and lamps
 _CELL_M = 0.05
-_TOUCHING_M = 0.3  # nearer than this to a wall, a thing is part of it
-_TOGETHER_M = 1.3  # a stack may have gaps, so things this near each other are judged as one
+_TOUCHING_M = 0.3  # nearer than this to a wall, an object is part of it
+_TOGETHER_M = 1.3  # a stack may have gaps, so objects this close are grouped
 _WIDEST_M, _LEAST_M2 = 3.0, 0.05
 
 
@@ -43,7 +43,7 @@ def wall_yaw(cloud: Cloud) -> float:
 
 
 def free_standing(cloud: Cloud, frame: Region, floor_m: float) -> list[Region]:
-    """A region round each group of things that touch no wall, in a frame centred on the robot.
+    """A region around each group of objects that touch no wall, in a robot-centred frame.
 
     The nearest come first, and what is behind counts as twice as far.
     """
@@ -60,18 +60,18 @@ def free_standing(cloud: Cloud, frame: Region, floor_m: float) -> list[Region]:
         near = ndimage.distance_transform_edt(~filled) * _CELL_M <= gap_m / 2
         return np.asarray(ndimage.label(near)[0] * filled)
 
-    things = groups(counts > 1, _TOUCHING_M)
-    areas_m2 = np.bincount(things[at], body.area_m2)
+    objects = groups(counts > 1, _TOUCHING_M)
+    areas_m2 = np.bincount(objects[at], body.area_m2)
     # What reaches up to the ceiling is a piece of wall.
-    areas_m2[things[at][body.points_m[:, 2] - floor_m > HEADROOM_M - 0.1]] = 0
+    areas_m2[objects[at][body.points_m[:, 2] - floor_m > HEADROOM_M - 0.1]] = 0
     small = [
         label
-        for label, spans in enumerate(ndimage.find_objects(things), 1)
+        for label, spans in enumerate(ndimage.find_objects(objects), 1)
         if spans
         and areas_m2[label] >= _LEAST_M2
         and max(each.stop - each.start for each in spans) * _CELL_M <= _WIDEST_M
     ]
-    labels, found = groups(np.isin(things, small), _TOGETHER_M)[at], []
+    labels, found = groups(np.isin(objects, small), _TOGETHER_M)[at], []
     for label in np.unique(labels[labels > 0]):
         own = body.where(labels == label)
         x_m, y_m = own.points_m[:, :2].mean(axis=0).tolist()

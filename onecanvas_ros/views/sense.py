@@ -1,4 +1,4 @@
-"""The one place where the two meanings of "front" meet.
+"""Converts between the two meanings of "front".
 
 3ViewSense calls the side nearer the camera "front". OneCanvas's camera task calls the side farther
 along the viewing axis "front". They agree on left and right.

@@ -18,12 +18,12 @@ from onecanvas_ros.views.text import stack_text, trimmed
 
 LONGEST_M = 6.0  # of a region that is searched for a stack
 _SCANS, _CELLS = 32, 40_000
-_RINGS = 3  # of cells round a found stack, in which more boxes may hide
+_RINGS = 3  # of cells around a found stack, in which more boxes may hide
 _TALLEST_M = 2.5  # of a column whose top was not seen
 _CORE = np.array(list(product((0.2, 0.5, 0.8), repeat=3)))  # leaves room for errors of pose
-_STRAY = 0.15  # the share of votes that the others overrule
-_LEAST_EXPLAINED, _MOST_DISPUTED = 0.7, 0.2
-_LEAST_POINTS = 100  # that make a surface
+_STRAY = 0.15  # the fraction of opposing votes that can be outvoted
+_MIN_EXPLAINED, _MAX_DISPUTED = 0.7, 0.2
+_MIN_POINTS = 100  # fewer do not count as a surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def count_stack(
     scans = showing(scans, search, _SCANS)
     frame, body = _squared_up(scans, search, base_z_m, origin)
     grid = lattice.infer_lattice(body) if box_m is None else lattice.place_lattice(body, box_m)
-    if grid.share_explained(body) < _LEAST_EXPLAINED:
+    if grid.share_explained(body) < _MIN_EXPLAINED:
         raise NotAStackError("Its surfaces do not fit a grid of equal boxes.")
 
     own_from_search = invert(frame.fixed_from_own) @ search.fixed_from_own
@@ -113,7 +113,7 @@ def count_stack(
     if bounded and highest.max() == last[2]:
         lid = np.array([(*(start - 0.1), last[2] + 0.2), (*(stop + 0.1), last[2] + 0.7)])
         above = surfaces(scans, Region.between(frame, *(grid.corner_m + lid * grid.box_m)), 1)
-        if (np.abs(above.normals[:, 2]) < FACING).sum() >= _LEAST_POINTS:
+        if (np.abs(above.normals[:, 2]) < FACING).sum() >= _MIN_POINTS:
             raise NotAStackError(
                 "The boxes go on above the region. Make it taller; its Z is that of its centre."
             )
@@ -135,7 +135,7 @@ def _squared_up(
         base_m = scene_layout.level_near(cloud, base_z_m - search.centre_m[2], 0.06)
         clearance_m = np.where(np.abs(cloud.normals[:, 2]) > FACING, 0.07, 0.04)
         body = cloud.where(cloud.points_m[:, 2] > base_m + clearance_m)
-    if not scans or len(body) < _LEAST_POINTS:
+    if not scans or len(body) < _MIN_POINTS:
         raise NotAStackError("No depth sensor has seen anything standing there.")
     middle_m = *lattice.extent_m(body).mean(axis=0)[:2], base_m
     centre_m = transform(search.fixed_from_own, np.array(middle_m)).tolist()
@@ -148,7 +148,7 @@ def _squared_up(
 def _votes(
     scans: Sequence[Scan], frame: Region, body: Cloud, grid: Lattice, cells: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(scans, X, Y, Z) twice: who saw each cell full, and who saw it free."""
+    """Two (scans, X, Y, Z) masks: which scans saw each cell occupied, and which saw it free."""
     shape = len(scans), *cells.shape[:3]
     places, axes, on_plane = grid.faces(body)
     across = np.eye(3)[axes]
@@ -178,7 +178,7 @@ def _columns(full_votes: np.ndarray, free_votes: np.ndarray) -> tuple[np.ndarray
 
     def wins(own: np.ndarray, other: np.ndarray) -> np.ndarray:
         count, against = own.sum(axis=0), other.sum(axis=0)
-        # If all of one side came later, a box was put there or taken away.
+        # If all of one side's votes are newer, a box was added or removed.
         own_start, other_start = own.argmax(axis=0), other.argmax(axis=0)
         own_end, other_end = (len(own) - each[::-1].argmax(axis=0) for each in (own, other))
         newer = (count >= 2) & (own_start >= other_end)
@@ -191,7 +191,7 @@ def _columns(full_votes: np.ndarray, free_votes: np.ndarray) -> tuple[np.ndarray
     gaps = np.where(free, levels, len(levels)).min(axis=2)
     seen = full_votes.any(axis=0)
     disputed = (seen & ~full & ~free) | (full & (levels > gaps[..., None]))
-    if disputed.sum() > _MOST_DISPUTED * seen.sum():
+    if disputed.sum() > _MAX_DISPUTED * seen.sum():
         raise NotAStackError("It is not solid columns of equal boxes: the camera saw through some.")
     # A disputed box may be there, and then so may those beneath it.
     perhaps = np.where(disputed, levels + 1, 0).max(axis=2)
@@ -199,7 +199,7 @@ def _columns(full_votes: np.ndarray, free_votes: np.ndarray) -> tuple[np.ndarray
 
 
 def _enclosed(highest: np.ndarray) -> np.ndarray:
-    """The columns inside the first ring round the stack that was seen to be empty, or all."""
+    """The columns inside the first ring around the stack that was seen to be empty, or all."""
     x, y = (np.minimum(np.arange(count), np.arange(count)[::-1]) for count in highest.shape)
     rings = np.minimum.outer(x, y)
     empty = [ring for ring in range(_RINGS) if not highest[rings == ring].any()]

@@ -12,7 +12,7 @@ TITLES = "Front view", "Left view", "Top view"
 
 
 def trimmed(heights: np.ndarray) -> np.ndarray:
-    """Without the empty rows and columns round it, which no picture shows."""
+    """Without the empty rows and columns around it, which no picture shows."""
     xs, ys = np.nonzero(heights)
     return heights[xs.min() : xs.max() + 1, ys.min() : ys.max() + 1]
 
@@ -32,7 +32,7 @@ def columns(heights: np.ndarray) -> Iterator[tuple[int, int, tuple[int, int]]]:
 def stack_text(
     heights: np.ndarray, name: Callable[[int, int, int], str] = lambda *_: "cube"
 ) -> str:
-    """Three lines for a trimmed height map. `name` words the cube at (x, y, z)."""
+    """Three lines for a trimmed height map. `name` describes the cube at (x, y, z)."""
 
     def nearest(line: np.ndarray) -> list[tuple[int, int]]:
         return [(int(np.flatnonzero(line > z)[-1]), z) for z in range(line.max())]
