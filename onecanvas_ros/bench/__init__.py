@@ -1,1 +1,1 @@
-"""Benchmarks, and the synthetic room and messages that they and the tests run on."""
+"""The cases of `onecanvas bench`."""

@@ -1,4 +1,4 @@
-"""Scores a checkpoint on simulated drives, with its geometry spoilt, or with options for speed."""
+"""Scores a checkpoint on simulated drives, with geometry ablations or speed options."""
 
 import dataclasses
 import logging
@@ -25,46 +25,50 @@ from onecanvas_ros.sim.drive import Scenario
 from onecanvas_ros.sim.writer import write_drive
 
 _log = logging.getLogger(__name__)
-_ASTRAY_M = 2.0
+_ORIGIN_ERROR_M = 2.0
 _Cases = dict[str, tuple[Engine, Selection]]
 
 
-def _astray(origin: Origin, rng: np.random.Generator) -> Origin:
+def _perturbed(origin: Origin, rng: np.random.Generator) -> Origin:
     towards_rad, heading_rad = rng.uniform(-math.pi, math.pi, 2)
-    step_m = _ASTRAY_M * np.array([math.cos(towards_rad), math.sin(towards_rad), 0])
+    step_m = _ORIGIN_ERROR_M * np.array([math.cos(towards_rad), math.sin(towards_rad), 0])
     return Origin.at((step_m + origin.position_m).tolist(), heading_rad)
 
 
 def score_ablations(config: Config, seeds: Sequence[int]) -> dict[str, Any]:
-    whole, flat = Engine.from_config(config), Engine.from_config(config)
-    flat.model.metric.gate.data.zero_()
+    baseline, no_metric = Engine.from_config(config), Engine.from_config(config)
+    no_metric.model.metric.gate.data.zero_()
     rngs = {seed: np.random.default_rng(seed) for seed in seeds}
 
     def cases(seed: int, shown: Selection) -> _Cases:
-        moved = dataclasses.replace(shown, origin=_astray(shown.origin, rngs[seed]))
+        moved = dataclasses.replace(shown, origin=_perturbed(shown.origin, rngs[seed]))
         return {
-            "as_it_is": (whole, shown),
-            "wrong_origin": (whole, moved),
-            "no_metric_embedding": (flat, shown),
+            "as_it_is": (baseline, shown),
+            "wrong_origin": (baseline, moved),
+            "no_metric_embedding": (no_metric, shown),
         }
 
-    return _score(whole.memory, seeds, cases)
+    return _score(baseline.memory, seeds, cases)
 
 
 def score_options(config: Config, seeds: Sequence[int]) -> dict[str, Any]:
-    """Each quantization that this machine can run, and budgets of a half to an eighth."""
+    """Score each supported quantization, and token budgets of 1/2, 1/4 and 1/8."""
     plain = {**config.settings(), "model.quantization": "none", "memory.max_tokens": 0}
-    whole = Engine.from_config(Config.from_settings(plain))
-    engines = {"as_it_is": whole}
+    baseline = Engine.from_config(Config.from_settings(plain))
+    engines = {"as_it_is": baseline}
     for name in BYTES_PER_WEIGHT:
-        if not unsupported_reason(name, whole.model.network.device, whole.model.network.dtype):
+        if not unsupported_reason(
+            name, baseline.model.network.device, baseline.model.network.dtype
+        ):
             settings = Config.from_settings(plain | {"model.quantization": name})
             engines[name] = Engine.from_config(settings)
     for parts in (2, 4, 8):
-        budget = whole.usual_tokens // parts
+        budget = baseline.usual_tokens // parts
         settings = Config.from_settings(plain | {"memory.max_tokens": budget})
         engines[f"{budget}_tokens"] = Engine.from_config(settings)
-    return _score(whole.memory, seeds, lambda _, shown: {n: (e, shown) for n, e in engines.items()})
+    return _score(
+        baseline.memory, seeds, lambda _, shown: {n: (e, shown) for n, e in engines.items()}
+    )
 
 
 def _score(
@@ -72,7 +76,7 @@ def _score(
 ) -> dict[str, Any]:
     """Every case is shown the same frames."""
     questions: list[Question] = []
-    said: dict[str, list[str | None]] = defaultdict(list)
+    predictions: dict[str, list[str | None]] = defaultdict(list)
     for seed in seeds:
         _log.info("Seed %d", seed)
         memory.clear()
@@ -83,11 +87,11 @@ def _score(
                 assert isinstance(shown, Selection), shown
                 questions.append(question)
                 for case, (engine, selection) in cases(seed, shown).items():
-                    said[case].append(engine.answer(Query(question.text), selection).text)
+                    predictions[case].append(engine.answer(Query(question.text), selection).text)
     found = {
         case: summarise(OWN, questions, own, len(questions), ()).as_json()
-        | {"changed_answers": sum(map(operator.ne, own, said["as_it_is"]))}
-        for case, own in said.items()
+        | {"changed_answers": sum(map(operator.ne, own, predictions["as_it_is"]))}
+        for case, own in predictions.items()
     }
     first, keys = found["as_it_is"], ("score", "interval", "by_type", "changed_answers")
     return {

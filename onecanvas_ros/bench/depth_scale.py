@@ -1,4 +1,4 @@
-"""Scores the refinement of scale on true depth that is spoilt as a monocular model's would be."""
+"""Scores scale refinement on true depth with simulated monocular errors."""
 
 import dataclasses
 import time
@@ -17,7 +17,7 @@ from onecanvas_ros.sim.camera import BASE_FROM_CAMERA, lens, pixel_rays
 FACTORS = 0.6, 1.6
 
 
-def _mottled(fixed_from_camera: np.ndarray, width: int, height: int) -> Frame:
+def _textured(fixed_from_camera: np.ndarray, width: int, height: int) -> Frame:
     """A view of the room whose every surface has a pattern that does not repeat."""
     camera = lens(width, height)
     rays = pixel_rays(camera, width, height)
@@ -29,11 +29,11 @@ def _mottled(fixed_from_camera: np.ndarray, width: int, height: int) -> Frame:
 
 
 def drives(width: int = 320, height: int = 240, count: int = 12) -> dict[str, list[Frame]]:
-    """The motions and views that defeat one cue or both, and an ordinary curve."""
+    """An ordinary curve, and cases in which the floor cue, the motion cue or both fail."""
 
     def seen_from(x_m: float, y_m: float, yaw_rad: float) -> Frame:
         base = level_matrix((x_m, y_m, 0), yaw_rad)
-        return _mottled(base @ pose_matrix(BASE_FROM_CAMERA), width, height)
+        return _textured(base @ pose_matrix(BASE_FROM_CAMERA), width, height)
 
     steps = np.arange(count) / count
     noise = np.random.default_rng(0)
@@ -52,7 +52,7 @@ def drives(width: int = 320, height: int = 240, count: int = 12) -> dict[str, li
 
 
 def spoilt(frame: Frame, factor: float, warp: float, rng: np.random.Generator) -> Frame:
-    """Its depth times a factor, and times a smooth field that reaches 1 ± `warp`."""
+    """Scale the depth by `factor`, and by a smooth random field within 1 ± `warp`."""
     field = cv2.resize(
         rng.normal(size=(3, 4)), frame.depth_m.shape[::-1], None, 0, 0, cv2.INTER_CUBIC
     )
@@ -64,7 +64,7 @@ def spoilt(frame: Frame, factor: float, warp: float, rng: np.random.Generator) -
 def scale_errors(
     frames: Sequence[Frame], factors: Iterable[float], warp: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """For each frame: its error of scale before and after, then wall and processor seconds.
+    """Per frame: scale error before and after refinement, wall time and CPU time in seconds.
 
     The floor must be at z = 0. A frame's scale is the median ratio of its depth to the truth.
     """
@@ -73,10 +73,10 @@ def scale_errors(
         frame, known = spoilt(true, factor, warp, rng), true.depth_m > 0
         frame = dataclasses.replace(frame, base=BaseHeight(frame.fixed_from_camera[2, 3]))
         started_s = np.array([time.perf_counter(), time.process_time()])
-        mended = refiner.factor(frame)
+        correction = refiner.factor(frame)
         took_s = np.array([time.perf_counter(), time.process_time()]) - started_s
         scale = float(np.median(frame.depth_m[known] / true.depth_m[known]))
-        rows.append((abs(scale - 1), abs(scale * mended - 1), *took_s))
+        rows.append((abs(scale - 1), abs(scale * correction - 1), *took_s))
     return np.array(rows)
 
 

@@ -25,11 +25,11 @@ from onecanvas_ros.model.profiling import describe_hardware
 from onecanvas_ros.sim import box_room
 
 _log = logging.getLogger(__name__)
-_THINGS = "table", "sofa", "shelf", "bed", "door"
+_OBJECTS = "table", "sofa", "shelf", "bed", "door"
 _QUESTIONS = [
     f"How far is the {one} from the {other}, in meters?"
-    for one in _THINGS
-    for other in _THINGS
+    for one in _OBJECTS
+    for other in _OBJECTS
     if one != other
 ]
 _NEW_TOKENS = 4
@@ -40,13 +40,13 @@ def time_evaluation(
 ) -> dict[str, Any]:
     """Each scene has 20 questions at one origin.
 
-    Stock costs the same for each, so it is timed on `stock_questions` of them, half before the run
-    and half after, and their median is multiplied by 20.
+    The stock pipeline costs the same for every question. It is timed on `stock_questions` of them,
+    half before the run and half after, and the median is multiplied by 20.
     """
     own = {"memory.policy": "rolling", "query.max_new_tokens": _NEW_TOKENS}
     config = Config.from_settings({**config.settings(), **own})
     model = beside_stock(config, shape, _QUESTIONS)
-    candidate = ModelUnderTest.of_canvas(model.label, "", model.layout, lambda _: model)
+    model_under_test = ModelUnderTest.of_canvas(model.label, "", model.layout, lambda _: model)
     size = (320, 240) if config.model.image_size == "320x240" else (640, 480)
     frames = box_room.lap(config.memory.max_frames, *size)
     images = [frame.rgb for frame in frames]
@@ -57,11 +57,11 @@ def time_evaluation(
         return time.perf_counter() - started_s
 
     def run(count: int) -> tuple[float, float]:
-        """Seconds on the clock, and of the processor, which other programs disturb less."""
+        """Wall time, and CPU time, which is less affected by other programs."""
         with tempfile.TemporaryDirectory(prefix="onecanvas-") as folder:
             root = _write_benchmark(Path(folder), frames, count)
             started_s, used_s = time.perf_counter(), time.process_time()
-            run_task(BenchmarkTask(VSI, root, config), candidate, config, root / "run")
+            run_task(BenchmarkTask(VSI, root, config), model_under_test, config, root / "run")
             took_s, used_s = time.perf_counter() - started_s, time.process_time() - used_s
         _log.info("%d questions in %.2f s", count * len(_QUESTIONS), took_s)
         return took_s, used_s

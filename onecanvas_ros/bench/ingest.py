@@ -16,38 +16,38 @@ from onecanvas_ros.sim import synthetic_messages
 def time_ingest(
     config: Config, width: int, height: int, seconds: float, depth: bool = True
 ) -> dict[str, Any]:
-    """Without `depth`, the camera sends none, and the configured depth model stands in."""
+    """With `depth=False`, the camera sends no depth and the node estimates it."""
     robot = synthetic_messages.Robot(width, height)
     results: dict[str, Any] = {"image_size": f"{width}x{height}", "seconds": seconds}
-    with private_ros(), NodeHarness({**config.settings(), "depth.fallback": not depth}) as rig:
-        rig.wait_for_state("active", limit_s=3600)
-        rig.wait_until(lambda: rig.figures("depth")["fallback"] != "loading", "depth", 3600)
-        if not depth and rig.figures("depth")["fallback"] != "ready":
+    with private_ros(), NodeHarness({**config.settings(), "depth.fallback": not depth}) as harness:
+        harness.wait_for_state("active", limit_s=3600)
+        harness.wait_until(lambda: harness.figures("depth")["fallback"] != "loading", "depth", 3600)
+        if not depth and harness.figures("depth")["fallback"] != "ready":
             raise CheckpointError("The depth model cannot be loaded.", "See the node's log above.")
         types = {
             name: each
             for name, each in synthetic_messages.TYPES.items()
             if depth or name != synthetic_messages.DEPTH
         }
-        rig.advertise(types)
+        harness.advertise(types)
         rate, counter = ("paired_hz", "paired") if depth else ("received_hz", "received")
         counted = kept = 0
         for phase in ("parked", "driving", "driving_with_queries"):
             packets = robot.packets(time.time_ns(), seconds, driving=phase != "parked")
             packets = (each for each in packets if each[1].topic in types)
-            player = threading.Thread(target=rig.play, args=(packets,), daemon=True)
-            cpu_s, started_s = rig.cpu_s(), time.monotonic()
+            player = threading.Thread(target=harness.play, args=(packets,), daemon=True)
+            cpu_s, started_s = harness.cpu_s(), time.monotonic()
             player.start()
-            rig.pause(0.2)  # TF has been silent since the last phase
+            harness.pause(0.2)  # TF has been silent since the last phase
             overheads_s, failed = [], 0
             while phase.endswith("queries") and time.monotonic() < started_s + seconds:
                 asked_s = time.perf_counter()
-                answer = rig.ask(Query(question="What is on my left?", max_new_tokens=4), 3600)
+                answer = harness.ask(Query(question="What is on my left?", max_new_tokens=4), 3600)
                 overheads_s.append(time.perf_counter() - asked_s - engine_s(answer))
                 failed += bool(answer.error_code)
             player.join()
-            took_s, cpu_s = time.monotonic() - started_s, rig.cpu_s() - cpu_s
-            figures = rig.figures("camera camera")
+            took_s, cpu_s = time.monotonic() - started_s, harness.cpu_s() - cpu_s
+            figures = harness.figures("camera camera")
             results[phase] = {
                 "sent_hz": round(seconds * 30) / took_s,
                 rate: (int(figures[counter]) - counted) / took_s,
@@ -56,7 +56,7 @@ def time_ingest(
             }
             counted, kept = int(figures[counter]), int(figures["kept"])
             if not depth:
-                results[phase]["estimate_s"] = float(rig.figures("depth")["estimate_s"])
+                results[phase]["estimate_s"] = float(harness.figures("depth")["estimate_s"])
             if overheads_s:
                 results[phase].update(
                     queries=len(overheads_s), failed=failed, call_overhead_s=median(overheads_s)

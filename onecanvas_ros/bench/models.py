@@ -11,14 +11,14 @@ from onecanvas_ros.model.random_init import random_model
 
 
 def whole_model(config: Config, shape: str | None, texts: Iterable[str]) -> CanvasModel:
-    """Of a random `shape` that can spell `texts`, or else the configured one."""
+    """A random model of `shape` whose tokenizer covers `texts`, or else the configured one."""
     if shape:
         return random_model(shape, config.model, texts)
     return load_parts(read_checkpoint(config.model), config.model)
 
 
 def beside_stock(config: Config, shape: str | None, texts: Iterable[str]) -> CanvasModel:
-    """One that both the engine and the stock pipeline can run, for equally many tokens."""
+    """A model for both the engine and the stock pipeline, with stop tokens disabled."""
     model = whole_model(config, shape, texts)
     model.decoder = Decoder(model.network, keep=True)
     model.prompt.stop_ids = set()

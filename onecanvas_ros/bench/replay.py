@@ -36,7 +36,7 @@ def _replay_and_ask(bag: Path, config: Config) -> dict[str, float]:
 
     engine = Engine.from_config(config)
     started_s = time.perf_counter()
-    for path in bag.iterdir():  # the disk's own limit; this also warms the file cache
+    for path in bag.iterdir():  # measures disk speed, and warms the page cache
         with path.open("rb") as file:
             while file.read(2**22):
                 pass

@@ -25,7 +25,7 @@ from onecanvas_ros.sim import synthetic_messages
 from onecanvas_ros.srv import LoadMemory, MeasureViews, SaveMemory
 
 _FILLING_RATE = 16.0
-_RESEND_S = 3.5  # DDS sends the end of a stream again only at its next heartbeat
+_RESEND_S = 3.5  # DDS resends a stream's last messages only at its next heartbeat
 
 
 def time_services(config: Config, width: int, height: int, seconds: float) -> dict[str, Any]:
@@ -35,36 +35,36 @@ def time_services(config: Config, width: int, height: int, seconds: float) -> di
     with (
         tempfile.TemporaryDirectory(prefix="onecanvas-") as folder,
         private_ros(),
-        NodeHarness({**config.settings(), "depth.fallback": False}) as rig,
+        NodeHarness({**config.settings(), "depth.fallback": False}) as harness,
     ):
-        rig.wait_for_state("active", limit_s=3600)
+        harness.wait_for_state("active", limit_s=3600)
         earlier = str(Path(folder, "earlier"))
-        save, load = rig.caller(SaveMemory, "save"), rig.caller(LoadMemory, "load")
-        views, clear = rig.caller(MeasureViews, "views"), rig.caller(Trigger, "clear")
-        rig.advertise(synthetic_messages.TYPES)
+        save, load = harness.caller(SaveMemory, "save"), harness.caller(LoadMemory, "load")
+        views, clear = harness.caller(MeasureViews, "views"), harness.caller(Trigger, "clear")
+        harness.advertise(synthetic_messages.TYPES)
 
         def fill() -> None:
             clear()
             drive_s = config.memory.max_stored / 2
             start_ns = time.time_ns() - round(drive_s * 1e9)
-            rig.play(robot.packets(start_ns, drive_s, sparse=True), _FILLING_RATE)
+            harness.play(robot.packets(start_ns, drive_s, sparse=True), _FILLING_RATE)
 
-        # Of two drives, so that a load has a full memory to merge with another.
+        # Fill it twice, so that a load merges one full memory into another.
         fill()
         _checked(save(path=earlier))
         fill()
-        results["keyframes"] = int(rig.figures("memory")["keyframes"])
+        results["keyframes"] = int(harness.figures("memory")["keyframes"])
         plain = partial(Query, question="What is on my left?", max_new_tokens=4)
         marks = [PointStamped(point=to_point((2.9, at / 100, 0.5))) for at in range(limits.MARKS)]
 
         def goal() -> Any:
-            handle = rig.result(rig.send_goal(plain()))
-            return rig.result(handle.get_result_async(), 3600).result.answer
+            handle = harness.result(harness.send_goal(plain()))
+            return harness.result(handle.get_result_async(), 3600).result.answer
 
         calls: dict[str, Callable[[], Any]] = {
-            "query": lambda: rig.ask(plain(), 3600),
-            "query_one_mark": lambda: rig.ask(plain(question=MARK, marks=marks[:1]), 3600),
-            "query_most_marks": lambda: rig.ask(
+            "query": lambda: harness.ask(plain(), 3600),
+            "query_one_mark": lambda: harness.ask(plain(question=MARK, marks=marks[:1]), 3600),
+            "query_most_marks": lambda: harness.ask(
                 plain(question=MARK * len(marks), marks=marks), 3600
             ),
             "ask": goal,
@@ -73,19 +73,19 @@ def time_services(config: Config, width: int, height: int, seconds: float) -> di
             "load": partial(load, path=earlier, use_pose=True),
             "clear": clear,
         }
-        _checked(calls["query"]())  # which waits for its keyframes to be encoded
-        paired = _paired(rig)
+        _checked(calls["query"]())  # waits until the keyframes are encoded
+        paired = _paired(harness)
         for name, call in calls.items():
-            results[name], sent = _under_camera(rig, robot, call, seconds)
+            results[name], sent = _under_camera(harness, robot, call, seconds)
             expected, end_s = paired + sent, time.monotonic() + _RESEND_S
-            while (paired := _paired(rig)) < expected and time.monotonic() < end_s:
+            while (paired := _paired(harness)) < expected and time.monotonic() < end_s:
                 pass
             results[name]["frames_lost"] = expected - paired
     return results
 
 
 def _under_camera(
-    rig: NodeHarness, robot: synthetic_messages.Robot, call: Callable[[], Any], seconds: float
+    harness: NodeHarness, robot: synthetic_messages.Robot, call: Callable[[], Any], seconds: float
 ) -> tuple[dict[str, float], int]:
     """The call's times, and the number of frames sent."""
     stop, sent = threading.Event(), 0
@@ -99,9 +99,9 @@ def _under_camera(
                 sent += 1
             yield at_s, packet
 
-    player = threading.Thread(target=rig.play, args=(packets(),), daemon=True)
+    player = threading.Thread(target=harness.play, args=(packets(),), daemon=True)
     player.start()
-    rig.pause(0.2)  # TF has been silent since the last phase
+    harness.pause(0.2)  # TF has been silent since the last phase
     took_s: list[float] = []
     added_s, end_s = [], time.monotonic() + seconds
     try:
@@ -120,8 +120,8 @@ def _under_camera(
     return results, sent
 
 
-def _paired(rig: NodeHarness) -> int:
-    return int(rig.figures("camera camera")["paired"])
+def _paired(harness: NodeHarness) -> int:
+    return int(harness.figures("camera camera")["paired"])
 
 
 def _checked(reply: Any) -> Any:

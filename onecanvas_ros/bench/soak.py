@@ -1,4 +1,4 @@
-"""Keeps the live node under a looping bag and mixed clients, and looks for loss and growth."""
+"""Soak test: runs the node under a looping bag and mixed clients, to find losses and leaks."""
 
 import itertools
 import math
@@ -28,9 +28,9 @@ _LAPS, _SHORTEST_LAP_S, _LONGEST_LAP_S = 8, 2.0, 150.0
 _SAMPLE_S = 0.25
 _GRACE_S = 10.0  # past a query's own timeout, before its reply counts as lost
 _CANCEL_WITHIN_S = 0.03
-# Each client's mean pause between the end of one turn and its next.
+# Each client's mean pause between a reply and its next request.
 _PAUSES_S = {"service": 0.5, "burst": 2.0, "goal": 1.0, "cancel": 1.0, "other_origin": 1.0}
-_QUESTIONS = (  # of forms that the demo checkpoint takes
+_QUESTIONS = (  # phrasings that the demo checkpoint accepts
     "Where is the green fridge from me: front, behind, left or right?",
     "How far is the closest point of the red table from me, in meters?",
     "Which is closer to me, the purple fridge or the blue chair?",
@@ -48,7 +48,7 @@ class _Request(NamedTuple):
 
 
 class Ledger:
-    """How each request ends. One is lost if its own answer does not come within `patience_s`."""
+    """Tracks each request's outcome. It is lost if no answer arrives within `patience_s`."""
 
     def __init__(self, patience_s: float) -> None:
         self.sent: Counter[str] = Counter()
@@ -90,7 +90,7 @@ class Ledger:
             if took_s <= self._patience_s:
                 return False
         except StopIteration as end:
-            # For a goal that it has rejected or forgotten, ROS makes up an empty result.
+            # ROS returns an empty result for a rejected or expired goal.
             code = Code(end.value.error_code) if end.value.id == request.id else None
         self._ended[code] += 1
         if code is Code.NONE:
@@ -104,12 +104,12 @@ def _reply(future: Any) -> Exchange:
     return future.result()
 
 
-def _by_service(rig: NodeHarness, query: Query) -> Exchange:
-    return (yield from _reply(rig.send(query))).answer
+def _by_service(harness: NodeHarness, query: Query) -> Exchange:
+    return (yield from _reply(harness.send(query))).answer
 
 
-def _by_action(rig: NodeHarness, query: Query, cancel_s: float) -> Exchange:
-    goal = yield from _reply(rig.send_goal(query))
+def _by_action(harness: NodeHarness, query: Query, cancel_s: float) -> Exchange:
+    goal = yield from _reply(harness.send_goal(query))
     result = goal.get_result_async()
     while not result.done() and time.monotonic() < cancel_s:
         yield
@@ -119,11 +119,11 @@ def _by_action(rig: NodeHarness, query: Query, cancel_s: float) -> Exchange:
 
 
 class _Clients:
-    """One of each kind. Each waits for its replies, and then for a while, before it asks again."""
+    """One client of each kind. Each waits for its replies, pauses, then asks again."""
 
-    def __init__(self, rig: NodeHarness, config: Config, seed: int) -> None:
+    def __init__(self, harness: NodeHarness, config: Config, seed: int) -> None:
         self.ledger = Ledger(config.query.timeout_s + _GRACE_S)
-        self._rig = rig
+        self._harness = harness
         self._largest_burst = config.query.queue_depth + 1
         self._random = random.Random(seed)
         self._due_s = dict.fromkeys(_PAUSES_S, 0.0)
@@ -138,23 +138,23 @@ class _Clients:
                     self._send(kind, now_s)
 
     def _send(self, kind: str, now_s: float) -> None:
-        draw = self._random
-        query = Query(id=str(self.ledger.sent.total() + 1), question=draw.choice(_QUESTIONS))
+        rng = self._random
+        query = Query(id=str(self.ledger.sent.total() + 1), question=rng.choice(_QUESTIONS))
         if kind == "other_origin":
             modes = Query.ORIGIN_POSE, Query.ORIGIN_CAMERA, Query.ORIGIN_CENTROID
-            query.origin_mode = draw.choice(modes)
+            query.origin_mode = rng.choice(modes)
         if query.origin_mode == Query.ORIGIN_POSE:
             query.pose.header.frame_id, at = "base_link", query.pose.pose.position
-            at.x, at.y, at.z = draw.uniform(-1, 1), draw.uniform(-1, 1), 1.2
+            at.x, at.y, at.z = rng.uniform(-1, 1), rng.uniform(-1, 1), 1.2
         if kind in ("goal", "cancel"):
-            wait_s = draw.uniform(0, _CANCEL_WITHIN_S) if kind == "cancel" else math.inf
-            exchange = _by_action(self._rig, query, now_s + wait_s)
+            wait_s = rng.uniform(0, _CANCEL_WITHIN_S) if kind == "cancel" else math.inf
+            exchange = _by_action(self._harness, query, now_s + wait_s)
         else:
-            exchange = _by_service(self._rig, query)
+            exchange = _by_service(self._harness, query)
         self.ledger.add(kind, query.id, exchange, now_s)
 
 
-class _Halting(Route):
+class _StopAndGo(Route):
     """Stands still for the last third of each half of the lap."""
 
     def __init__(self, drive: Drive) -> None:
@@ -170,7 +170,7 @@ class _Halting(Route):
 
 
 def growth(samples: list[list[tuple[float, int, int]]], lap_s: float) -> dict[str, Any]:
-    """Of the (megabytes, threads, files) sampled in each lap.
+    """Resource growth, from the (megabytes, threads, files) sampled in each lap.
 
     The memory fills and is cleared in every lap, so only whole laps are compared. The first
     quarter of them is the warm-up.
@@ -194,26 +194,27 @@ def soak(
     laps = max(min(_LAPS, int(seconds / _SHORTEST_LAP_S)), math.ceil(seconds / _LONGEST_LAP_S))
     lap_s = seconds / laps
     drive = Drive(Scenario(seed, lap_s))
-    drive.route = _Halting(drive)
+    drive.route = _StopAndGo(drive)
     settings = {"depth.fallback": False, **config.settings(), "use_sim_time": True}
     samples: list[list[tuple[float, int, int]]] = []
     with (
         tempfile.TemporaryDirectory(prefix="onecanvas-") as folder,
         private_ros(),
-        NodeHarness({**settings, "autostart": True}) as rig,
+        NodeHarness({**settings, "autostart": True}) as harness,
         Recording(write_bag(Path(folder, "bag"), drive.packets(), START_NS)) as bag,
         ThreadPoolExecutor(1) as player,
     ):
-        rig.wait_for_state("active", limit_s=3600)
-        rig.advertise_recording(TYPES, bag.start_ns)
-        rig.wait_until(rig.action.server_is_ready, "the action")
-        node, clients, stop = psutil.Process(rig.process.pid), _Clients(rig, config, seed), Event()
+        harness.wait_for_state("active", limit_s=3600)
+        harness.advertise_recording(TYPES, bag.start_ns)
+        harness.wait_until(harness.action.server_is_ready, "the action")
+        node = psutil.Process(harness.process.pid)
+        clients, stop = _Clients(harness, config, seed), Event()
         started_s = sample_s = time.monotonic()
 
         def play() -> None:
             for _ in range(laps):
                 samples.append([_usage(node)])
-                rig.play(itertools.takewhile(lambda _: not stop.is_set(), bag.packets(TYPES)))
+                harness.play(itertools.takewhile(lambda _: not stop.is_set(), bag.packets(TYPES)))
 
         def step() -> bool:
             nonlocal sample_s
@@ -229,11 +230,11 @@ def soak(
 
         playing = player.submit(play)
         try:
-            rig.wait_until(step, "the last replies", math.inf)
+            harness.wait_until(step, "the last replies", math.inf)
         finally:
             stop.set()
         playing.result()
-        took_s, queries = time.monotonic() - started_s, rig.figures("queries")
+        took_s, queries = time.monotonic() - started_s, harness.figures("queries")
         return {
             "seconds": took_s,
             "lap_s": lap_s,
@@ -241,7 +242,7 @@ def soak(
             **clients.ledger.report(),
             **growth(samples, lap_s),
             "counted_by_node": {
-                "time_rewinds": int(rig.figures("memory")["time_rewinds"]),
+                "time_rewinds": int(harness.figures("memory")["time_rewinds"]),
                 **{key: int(each) for key, each in queries.items() if "latency" not in key},
             },
         }

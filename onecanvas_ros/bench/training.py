@@ -16,7 +16,7 @@ from onecanvas_ros.memory.canvas.placement import build_canvas
 from onecanvas_ros.sim import box_room
 from onecanvas_ros.training.config import ADAPT
 from onecanvas_ros.training.packing import Exchange, Pack, collate
-from onecanvas_ros.training.stages import as_student
+from onecanvas_ros.training.stages import with_adapter
 
 _SAMPLES, _QUESTIONS = 5000, 16
 _ASKED = Exchange("How far is the closest point of the red table from me, in meters?", "2.5", "")
@@ -38,13 +38,13 @@ def time_training(config: Config, shape: str | None, repeats: int) -> dict[str, 
         engine.observe(frame)
     canvas = build_canvas(engine.memory.keyframes, Origin.at((0, 0, 1), 0), model.layout)
     features = torch.cat([model.features(each) for each in canvas.keyframes], dim=1).clone()
-    student, device = as_student(model, ADAPT).train(), features.device
+    train_model, device = with_adapter(model, ADAPT).train(), features.device
 
     def seconds(count: int) -> float:
         started_s = time.perf_counter()
         batch = collate([Pack(canvas, features, [_ASKED] * count)], model.prompt)
         with torch.autocast(device.type, torch.bfloat16, features.dtype == torch.bfloat16):
-            loss = student(**send_to_device(batch, device))["loss"]
+            loss = train_model(**send_to_device(batch, device))["loss"]
         loss.backward()
         model.synchronize()
         return time.perf_counter() - started_s

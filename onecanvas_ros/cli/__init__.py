@@ -54,13 +54,13 @@ app.command()(doctor.config)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # PyTorch's import makes a million lasting objects. Searching them for garbage, again and again
-    # as they come and once more at exit, would take a third of a short command's time.
+    # Importing PyTorch creates a million long-lived objects. Garbage collection passes over them,
+    # during the import and at exit, would take a third of a short command's time.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     own = arguments.index("--ros-args") if "--ros-args" in arguments else len(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a robot's locale may lack users' letters
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may not support every character
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("onecanvas_ros")
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -52,21 +52,21 @@ def bench(
     case: Annotated[
         Case,
         typer.Argument(
-            help="answers: beside the stock pipeline. ingest: the live node under a 30 Hz camera. "
+            help="answers: latency against the stock pipeline. ingest: the node at 30 Hz. "
             "replay: a short and a long bag, which takes 9 GB of temporary disk by default. "
             "memory: the two policies on simulated drives. "
-            "eval: a benchmark run beside the stock pipeline, and at ten times the questions. "
+            "eval: a benchmark run against the stock pipeline, and with 10x the questions. "
             "training: the curriculum's speed, and packed against single questions. "
-            "ablations: a model's score on simulated drives, also with its geometry spoilt. "
+            "ablations: a model's score on simulated drives, with geometry ablations. "
             "options: that score with each quantization and with token budgets. "
-            "presence: how often it says 'not seen', of things that are there and are not. "
+            "presence: how often present and absent objects get 'not seen'. "
             "depth: the node while it estimates depth, and the refinement of scale. "
             "orthomind: generating 50,000 samples. "
             "views: exact counts of simulated stacks. "
             "locate: objects and goals on simulated drives, and the time of a repeated request. "
             "display: the RViz topics, with and without subscribers. "
-            "services: each of the node's, with a full memory and a 30 Hz camera. "
-            "soak: lost answers and growth of the node, under a looping bag and mixed clients."
+            "services: each service's latency, with a full memory and a 30 Hz camera. "
+            "soak: lost answers and resource leaks, under a looping bag and mixed clients."
         ),
     ] = Case.answers,
     shape: Annotated[
@@ -82,25 +82,25 @@ def bench(
     ] = CameraSize.vga,
     seconds: Annotated[
         float,
-        typer.Option(min=1, max=3600, help="Of each phase, of the short bag, or of the soak."),
+        typer.Option(min=1, max=3600, help="Duration of a phase, short bag or soak."),
     ] = 20.0,
     seed: Annotated[int, typer.Option(min=0, help="The first of --repeats seeds.")] = 1000,
     hours: Annotated[
-        int, typer.Option(min=0, max=24, help="For memory: also a shift of this length.")
+        int, typer.Option(min=0, max=24, help="For memory: also a run of this many hours.")
     ] = 0,
     scenes: Annotated[
-        int, typer.Option(min=0, max=100, help="For eval: also this many, and ten times as many.")
+        int, typer.Option(min=0, max=100, help="For eval: also time N and 10 x N scenes.")
     ] = 1,
     model: Model = None,
     config: ConfigFile = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Measure the product on synthetic rooms."""
+    """Benchmark speed and accuracy on synthetic rooms."""
     from onecanvas_ros.core.config.loader import flatten
 
     if shape and (model or case not in (Case.answers, Case.evaluation, Case.training)):
-        raise typer.BadParameter("--shape goes with answers, eval or training, in place of --model")
+        raise typer.BadParameter("--shape replaces --model, and only for answers, eval or training")
     if case in (Case.ingest, Case.depth, Case.display, Case.services, Case.soak):
         require_ros()
     if case is Case.training:

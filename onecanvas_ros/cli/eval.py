@@ -48,7 +48,7 @@ def evaluate(
     ],
     out: Annotated[
         Path,
-        typer.Option(metavar="DIR", help="For results.jsonl and report.html. A run there resumes."),
+        typer.Option(metavar="DIR", help="Output folder. An unfinished run in it resumes."),
     ],
     questions: Annotated[
         Path | None,
@@ -66,16 +66,17 @@ def evaluate(
         Geometry,
         typer.Option(help="A benchmark's own depth and poses, or those that DA3 predicts."),
     ] = Geometry.sensor,
-    seed: Annotated[int, typer.Option(min=0, help="For orthomind without --data.")] = 0,
-    count: Annotated[int, typer.Option(min=1, help="Likewise: questions in all.")] = 600,
+    seed: Annotated[int, typer.Option(min=0, help="Random seed for generated orthomind.")] = 0,
+    count: Annotated[int, typer.Option(min=1, help="Questions for generated orthomind.")] = 600,
     max_grid: Annotated[
-        int | None, typer.Option(min=2, max=5, help="Likewise. Default: as the model was trained.")
+        int | None,
+        typer.Option(min=2, max=5, help="Largest generated stack. Default: as in training."),
     ] = None,
     min_score: Annotated[
-        float | None, typer.Option(min=0, max=100, help="Exit with 1 below this, out of 100.")
+        float | None, typer.Option(min=0, max=100, help="Exit with 1 if the score is below this.")
     ] = None,
     max_new_tokens: Annotated[int | None, typer.Option(min=1, help="Default: 128.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Ask only so many, as a trial.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Ask at most this many.")] = None,
     restart: Annotated[bool, typer.Option("--restart", help="Replace the run in --out.")] = False,
     model: Model = None,
     config: ConfigFile = None,
@@ -101,50 +102,50 @@ def evaluate(
         raise typer.BadParameter(f"{source} cannot be asked by three views", param_hint="--method")
     method = MethodName.three_view if is_orthomind else method
     by_views = method is MethodName.three_view
-    longest = "views.max_new_tokens" if by_views else "query.max_new_tokens"
+    limit_key = "views.max_new_tokens" if by_views else "query.max_new_tokens"
     if min_score is not None and not min_score >= 0:
         raise typer.BadParameter("it must be a number", param_hint="--min-score")
-    # A robot's file of settings must not change a benchmark's protocol unnoticed; --set may.
+    # The benchmark's protocol overrides --config, and only --set overrides the protocol.
     settings = Config.from_settings(
         {
             **given_settings(config, None, None),
             **(benchmark.settings if benchmark else {}),
             **given_settings(None, sets, model, method),
-            **({longest: max_new_tokens} if max_new_tokens else {}),
+            **({limit_key: max_new_tokens} if max_new_tokens else {}),
         }
     )
     task: Task
-    asking: Method = chosen_method(method, settings)
+    query_method: Method = chosen_method(method, settings)
     if is_orthomind:
         task = _orthomind(settings.views.model, data, seed, count, max_grid)
     elif benchmark and data:
         task = BenchmarkTask(
-            benchmark, data, settings, questions, geometry is Geometry.predicted, asking
+            benchmark, data, settings, questions, geometry is Geometry.predicted, query_method
         )
     elif questions and _is_file_of_questions(questions, Path(source)):
         from onecanvas_ros.datasets.questions import read_questions
 
-        task = RecordingTask(source, read_questions(questions), asking)
+        task = RecordingTask(source, read_questions(questions), query_method)
     else:
-        task = RecordingTask(source, _recorded(Path(source), questions, out), asking)
+        task = RecordingTask(source, _recorded(Path(source), questions, out), query_method)
         task.notes.append(
             "The truths are the recorded answers, so this scores agreement with them."
         )
 
-    team = ProcessGroup()
-    candidate = (
+    group = ProcessGroup()
+    model_under_test = (
         ModelUnderTest.three_view(settings)
         if by_views
-        else ModelUnderTest.configured(settings, asking)
+        else ModelUnderTest.configured(settings, query_method)
     )
     try:
-        with _progress(f"Process {team.rank + 1} of {team.size}: " * (team.size > 1)) as show:
+        with _progress(f"Process {group.rank + 1} of {group.size}: " * (group.size > 1)) as show:
             outcome = run_task(
                 task,
-                candidate,
+                model_under_test,
                 settings,
                 out,
-                team=team,
+                group=group,
                 limit=limit,
                 restart=restart,
                 on_progress=show,
@@ -155,9 +156,9 @@ def evaluate(
     if outcome is None:
         return
     print_summary(outcome.summary, as_json, out / "report.html")
-    if min_score is not None and outcome.passed_over:
+    if min_score is not None and outcome.skipped:
         raise OneCanvasError(
-            f"--min-score is not met, as {outcome.passed_over:,} questions were passed over.",
+            f"--min-score is not met, as {outcome.skipped:,} questions were skipped.",
             "Add their scenes, then run the same command to resume.",
         )
     if min_score is not None and outcome.summary.score < min_score:
@@ -177,7 +178,7 @@ def _orthomind(model: str, data: Path | None, seed: int, count: int, grid: int |
 
 
 def _is_file_of_questions(given: Path, source: Path) -> bool:
-    """Else it is the recording itself, or the name of a topic in it."""
+    """False if `given` is the recording itself or the name of a topic in it."""
     return given.resolve() != source.resolve() and (bool(given.suffix) or given.exists())
 
 
@@ -189,7 +190,7 @@ def _recorded(source: Path, given: Path | None, out: Path) -> list["Question"]:
     copy = out.expanduser() / "recorded_questions.jsonl"
     with writing(out):
         copy.parent.mkdir(parents=True, exist_ok=True)
-    if not copy.exists():  # it may hold corrections by now
+    if not copy.exists():  # the user may have corrected it
         replace_file(copy, [as_lines(questions).encode()])
     _log.info(
         "To score against the truth, correct the answers in %s and give it as QUESTIONS.", copy
@@ -198,8 +199,8 @@ def _recorded(source: Path, given: Path | None, out: Path) -> list["Question"]:
 
 
 @contextmanager
-def _progress(who: str) -> Iterator[Callable[["Progress"], None]]:
-    """A bar on a terminal, and otherwise a line now and then, for a log."""
+def _progress(prefix: str) -> Iterator[Callable[["Progress"], None]]:
+    """A progress bar on a terminal, and periodic log lines otherwise."""
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -208,7 +209,7 @@ def _progress(who: str) -> Iterator[Callable[["Progress"], None]]:
     def show(progress: "Progress") -> None:
         nonlocal bar, logged_s, logged_done
         played = f"{progress.played:.0%} of the recording played" if progress.played else ""
-        if sys.stderr.isatty() and not who:
+        if sys.stderr.isatty() and not prefix:
             if bar is None:
                 bar = tqdm(
                     total=progress.count, unit="question", leave=False, miniters=0, smoothing=0
@@ -221,7 +222,7 @@ def _progress(who: str) -> Iterator[Callable[["Progress"], None]]:
             logged_s, logged_done = time.monotonic(), progress.done
             _log.info(
                 "%s%d of %d questions done%s",
-                who,
+                prefix,
                 progress.done,
                 progress.count,
                 played and f", {played}",

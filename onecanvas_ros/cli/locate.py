@@ -28,7 +28,7 @@ def locate(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Find things in 3D, each with a goal for the robot. Needs no language model."""
+    """Find objects in 3D, each with a navigation goal. Needs no language model."""
     from onecanvas_ros.core.config import Config
     from onecanvas_ros.memory import Memory
     from onecanvas_ros.model.checkpoint import read_layout
@@ -39,7 +39,7 @@ def locate(
         settings = Config.from_settings({**settings.settings(), "locate.model": detector})
     check_source(source)
     locator = Locator(Memory(settings, read_layout(settings.model)))
-    names = locator.names(text)  # refused before the replay, and before the weights are fetched
+    names = locator.names(text)  # validate before replaying or downloading weights
     robot = replayed(source, locator.memory, at, None).origin
     with progress("Searching") as show:
         located = locator.locate(text, robot, on_progress=show)

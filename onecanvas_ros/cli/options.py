@@ -26,7 +26,7 @@ Model = Annotated[
     typer.Option(
         "--model",
         metavar="NAME_OR_FOLDER",
-        help="Default: the released 8B model. none measures, and needs no GPU.",
+        help="Default: the released 8B model. 'none' measures answers, without a GPU.",
     ),
 ]
 ConfigFile = Annotated[
@@ -50,8 +50,8 @@ MethodOption = Annotated[
     typer.Option(
         "--method",
         help="canvas asks the model, and is the default if there is one. measured uses depth and "
-        "a detector. auto measures where the evidence is strong, and else asks the model. "
-        "three-view reasons from the newest picture, with the --model given.",
+        "a detector. auto measures where the evidence is strong, or else asks the model. "
+        "three-view reasons from the newest image, with the --model given.",
     ),
 ]
 NodeName = Annotated[str, typer.Option("--node", metavar="NAME", help="The running node.")]
@@ -100,7 +100,7 @@ def print_json(value: object) -> None:
 
 @contextmanager
 def progress(what: str) -> Iterator[Callable[[float], None]]:
-    """Set by the share that is done: a bar on a terminal, and otherwise a line now and then."""
+    """Yields a callback for the fraction done: a bar on a terminal, else periodic log lines."""
     from tqdm import tqdm
 
     layout = "{l_bar}{bar}| {remaining} left"

@@ -9,18 +9,18 @@ import typer
 
 from onecanvas_ros.cli.options import Json, print_json, progress
 
-_SAMPLES_FOR_A_WORKER = 500  # fewer do not repay the start of a process
+_SAMPLES_FOR_A_WORKER = 500  # fewer are not worth starting a process for
 
 
 def orthomind(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Written in the authors' layout.")],
-    count: Annotated[int, typer.Option(help="Samples in all; the tasks take turns.")] = 600,
+    count: Annotated[int, typer.Option(help="Total samples, split evenly by task.")] = 600,
     split: Annotated[str, typer.Option(metavar="train|test")] = "test",
-    seed: Annotated[int, typer.Option(min=0, help="No seed puts a test scene in train.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Splits never overlap, for any seed.")] = 0,
     task: Annotated[
         list[str] | None, typer.Option(help="Such as block_count; repeat it. Default: all six.")
     ] = None,
-    max_grid: Annotated[int, typer.Option(min=2, max=5, help="Of a stack's height map.")] = 5,
+    max_grid: Annotated[int, typer.Option(min=2, max=5, help="Largest side of a stack.")] = 5,
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT")] = "400x300",
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, help="Default: one for each core.")
@@ -31,7 +31,7 @@ def orthomind(
     from onecanvas_ros.datasets.orthomind import TASKS, DatasetSpec, generate_folder
 
     if not (sides := re.fullmatch(r"([0-9]{1,9})x([0-9]{1,9})", size.lower())):
-        raise typer.BadParameter("give it as in 400x300", param_hint="--size")
+        raise typer.BadParameter("expected WIDTHxHEIGHT, such as 400x300", param_hint="--size")
     request = DatasetSpec(
         count, seed, split, task or TASKS, max_grid, (int(sides[1]), int(sides[2]))
     )

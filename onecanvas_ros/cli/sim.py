@@ -20,16 +20,16 @@ def sim(
     rooms: Annotated[int, typer.Option(min=1, max=100)] = 3,
     depth_noise: Annotated[
         float,
-        typer.Option(min=0, max=0.05, help="Metres at 1 m, growing with the square; try 0.002."),
+        typer.Option(min=0, max=0.05, help="Metres at 1 m, quadratic in range; try 0.002."),
     ] = 0.0,
     drift: Annotated[
-        float, typer.Option(min=0, max=0.2, help="Odometry's error, as a share; try 0.01.")
+        float, typer.Option(min=0, max=0.2, help="Relative odometry error; try 0.01.")
     ] = 0.0,
     loop_closures: Annotated[
-        bool, typer.Option("--loop-closures", help="Publish a map, corrected after each round.")
+        bool, typer.Option("--loop-closures", help="Publish a map, corrected after each lap.")
     ] = False,
-    moves: Annotated[int, typer.Option(min=0, max=100, help="Things that move on the way.")] = 0,
-    rest: Annotated[float, typer.Option(min=0, help="Seconds parked after each round.")] = 0.0,
+    moves: Annotated[int, typer.Option(min=0, max=100, help="Number of objects that move.")] = 0,
+    rest: Annotated[float, typer.Option(min=0, help="Seconds parked after each lap.")] = 0.0,
     stack: Annotated[
         bool, typer.Option("--stack", help="Circle a stack of boxes in one room instead.")
     ] = False,

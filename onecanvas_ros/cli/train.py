@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 BASES = {size: f"Qwen/Qwen3-VL-{size.upper()}-Instruct" for size in ("8b", "4b", "2b")}
-_PASSES, _LEAST_STEPS = 4, 20  # over users' own questions, when there is nothing else
+_EPOCHS, _MIN_STEPS = 4, 20  # default schedule when there is no public data
 
 
 class Size(str, Enum):
@@ -69,7 +69,7 @@ def curriculum(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Stage 1: spatial tasks on synthetic boxes. Scenes lend their looks and geometry."""
+    """Stage 1: spatial tasks on synthetic boxes. Scenes supply features and geometry."""
     from onecanvas_ros.training.config import CURRICULUM
 
     require_extra("train", "Training")
@@ -120,7 +120,7 @@ def adapt(
     found = _find(data, list(zip(bags, files, strict=True)), drives, settings)
     if not (data or "steps" in changes):
         asked = sum(len(own) for _, own in found.bags) + 100 * drives
-        steps = max(math.ceil(_PASSES * asked / recipe.batch), _LEAST_STEPS)
+        steps = max(math.ceil(_EPOCHS * asked / recipe.batch), _MIN_STEPS)
         recipe = recipe.changed({"steps": min(steps, recipe.steps)})
     from onecanvas_ros.training.stages import train_adapt
 
@@ -166,7 +166,7 @@ def _add_views_stage(stage: str, summary: str, default: str) -> None:
 
 _add_views_stage("oms", "Three-view stage 1: describe a picture's views.", BASES["4b"])
 _add_views_stage("vgr", "Three-view stage 2: reason from the views to an answer.", "")
-_add_views_stage("grpo", "Three-view stage 3: reinforce the answers that are right.", "")
+_add_views_stage("grpo", "Three-view stage 3: reinforcement learning with GRPO.", "")
 
 
 @app.command()
@@ -181,7 +181,7 @@ def export(
     from onecanvas_ros.training import runs
 
     settings, _ = _settings(config, sets, None, None, default="")
-    runs.trained_model(run.expanduser(), settings.model)  # refuses before PyTorch is imported
+    runs.trained_model(run.expanduser(), settings.model)  # validate before importing PyTorch
     from onecanvas_ros.training.export import export as export_run
 
     stages = export_run(run.expanduser(), out.expanduser(), settings.model)
@@ -198,11 +198,11 @@ def demo(
     ] = None,
     views: Annotated[bool, typer.Option("--views", help="Train demo-views instead.")] = False,
     share: Annotated[
-        float, typer.Option(min=0.0001, max=100, help="Of the usual steps and drives.")
+        float, typer.Option(min=0.0001, max=100, help="Scales the number of steps and drives.")
     ] = 1.0,
     as_json: Json = False,
 ) -> None:
-    """Train the demo checkpoint from nothing, on the simulator, into DIR/model."""
+    """Train the demo checkpoint from scratch, on the simulator, into DIR/model."""
     require_extra("train", "Training")
     if math.isnan(share):
         raise typer.BadParameter("it must be a number", param_hint="--share")
@@ -227,7 +227,7 @@ def parser(
         str | None, typer.Option(metavar="NAME_OR_FOLDER", help="Default: all-MiniLM-L6-v2.")
     ] = None,
     steps: Annotated[int, typer.Option(min=1, help="Batches of 32 questions.")] = 9000,
-    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Of the questions and weights.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="Random seed.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Train the question parser of measured answers, on synthetic questions, on the CPU."""
@@ -244,7 +244,7 @@ def parser(
 def _settings(
     file: Path | None, sets: list[str] | None, model: str | None, size: Size | None, default: str
 ) -> tuple["Config", dict[str, Any]]:
-    """The node's settings, and the changes to the recipe."""
+    """The node's settings, and the `train.*` overrides."""
     from onecanvas_ros.core.config import Config
 
     if model and size:

@@ -29,12 +29,12 @@ def views(
         ),
     ] = None,
     heading: Annotated[
-        float, typer.Option(min=-6.3, max=6.3, help="Of the region's length, in radians from +x.")
+        float, typer.Option(min=-6.3, max=6.3, help="Yaw of the region, in radians from +x.")
     ] = 0.0,
     box: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="Of one box in metres, as 0.3 or 0.6x0.4x0.3. Default: measured."
+            metavar="SIZE", help="Box size in metres: 0.3 or 0.6x0.4x0.3. Default: measured."
         ),
     ] = None,
     at: At = None,

@@ -54,7 +54,7 @@ def views(scan: Scan, size: str, count: int) -> list[View]:
 
 
 def _quarter_turns(camera_from_fixed: np.ndarray) -> int:
-    """Images are stored in landscape however the tablet was held; gravity tells how it was."""
+    """Clockwise quarter turns that make the images upright. They are stored in landscape."""
     down = -camera_from_fixed[:, :3, 2]
     mean_rad = np.angle(np.exp(1j * np.arctan2(down[:, 0], down[:, 1])).mean())
     return round(float(mean_rad) / (math.pi / 2)) % 4

@@ -107,7 +107,7 @@ def read_spbench(path: str | Path) -> list[SceneQuestion]:
         questions.append(
             dataclasses.replace(_question(row), images=images, split=split, origin=origin)
         )
-    if len({each.id for each in questions}) < len(questions):  # each split counts on its own
+    if len({each.id for each in questions}) < len(questions):  # ids restart in each split
         questions = [dataclasses.replace(each, id=f"{each.split}-{each.id}") for each in questions]
     return _checked(questions, path, _GET_SPBENCH)
 
@@ -177,7 +177,7 @@ def _sqa3d_entries(path: Path, key: str) -> list[tuple[str, Any]]:
 def _sqa3d_question(key: str, entry: Any, note: Any, where: str) -> SceneQuestion:
     opening = entry["question"].split()[0].capitalize()
     turn_rad = 2 * math.atan2(note["rotation"]["_z"], note["rotation"]["_w"])
-    # The released weights learnt an agent that faces along the negative x axis of its rotation.
+    # The released model was trained with the agent facing along its negative x axis.
     heading_rad = math.remainder(turn_rad + math.pi, math.tau)
     return SceneQuestion(
         id=key,

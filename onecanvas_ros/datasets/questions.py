@@ -62,7 +62,7 @@ def read_questions(path: str | Path, need_answers: bool = True) -> list[Question
     path = Path(path).expanduser()
     rows = read_rows(path, _COLUMNS)
     _check_columns(path, rows)
-    questions, faults = [], []
+    questions, errors = [], []
     spellings: dict[str, str] = {}  # "Count" and "count" are one type
     for number, row in enumerate(rows, 1):
         try:
@@ -70,10 +70,10 @@ def read_questions(path: str | Path, need_answers: bool = True) -> list[Question
             kind = spellings.setdefault(kind.casefold(), kind)
             questions.append(_question(row, str(number), kind, need_answers))
         except DatasetError as error:
-            faults.append(error)
-    if faults:
-        more = f" {len(faults) - 1:,} more rows are faulty too." if faults[1:] else ""
-        raise DatasetError(faults[0].cause + more, faults[0].remedy)
+            errors.append(error)
+    if errors:
+        more = f" {len(errors) - 1:,} more rows are invalid too." if errors[1:] else ""
+        raise DatasetError(errors[0].cause + more, errors[0].remedy)
     if not questions:
         raise DatasetError(f"{path} holds no question.", "Give each a 'question' and an 'answer'.")
     check_ids(questions)
@@ -91,14 +91,14 @@ def check_ids(questions: Iterable[Question]) -> None:
 
 
 def _check_columns(path: Path, rows: list[Row]) -> None:
-    """A misspelt column would have its questions asked at the wrong time or place."""
+    """Reject misspelt columns, which would silently change a question's time or origin."""
     others = {name: row for row in reversed(rows) for name in row.cells if name not in _NAMES}
     for name, row in others.items():
         for near in difflib.get_close_matches(name, _NAMES.keys() - row.cells.keys(), 1, 0.8):
             raise row.error(f"there is no column {name!r}.", f"Did you mean {near!r}?")
     if others:
         _log.warning(
-            "%s: passing over %s. The columns read are %s.",
+            "%s: ignoring %s. The columns read are %s.",
             path,
             ", ".join(repr(name[:40]) for name in sorted(others)[:10]),
             ", ".join(_NAMES),
@@ -139,17 +139,17 @@ def _with_plain_number(row: Row, text: str) -> str:
         return text
     number = unicodedata.normalize("NFKC", found[0]).replace("\N{MINUS SIGN}", "-").lstrip("+")
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", number):
-        plain, doubtful = number.replace(",", "."), True
+        plain, ambiguous = number.replace(",", "."), True
     elif grouped := _GROUPED.fullmatch(number):
-        plain, doubtful = number.replace(grouped[1], "").replace(",", "."), False
+        plain, ambiguous = number.replace(grouped[1], "").replace(",", "."), False
     else:
-        plain, doubtful = number.replace(",", "."), False
+        plain, ambiguous = number.replace(",", "."), False
     if re.fullmatch(r"-?\d+(\.\d+)?[eE][-+]?\d\d?", plain):
         plain = f"{Decimal(plain).normalize():f}"
     rewritten = text[: found.start()] + plain + text[found.end() :]
     if not is_quantity(rewritten):
         return text
-    if doubtful:
+    if ambiguous:
         raise row.error(
             f"the comma in {text!r} may mark thousands or decimals.",
             f"Write {text.replace(',', '')} or {rewritten}.",
@@ -182,7 +182,7 @@ def _origin(row: Row) -> Origin | None:
         raise row.error("there is both an 'origin' and a 'pose'.", "Keep one.")
     words = re.split(r"[,;]?\s+|;", pose)
     try:
-        # Commas either part the four numbers or, where something else does, mark decimals.
+        # Commas separate the four numbers, unless something else does: then they mark decimals.
         words = words if len(words) == 4 else pose.split(",")
         x_m, y_m, z_m, heading_rad = (float(word.replace(",", ".")) for word in words)
     except ValueError:

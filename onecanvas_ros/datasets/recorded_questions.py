@@ -51,7 +51,7 @@ _GIVE_A_FILE = "Give a file of QUESTIONS, or record the node's answers topic wit
 
 
 def recorded_questions(source: str | Path, topic: str = "") -> list[Question]:
-    """Each has the time and origin it was asked at, and the answer of then as its truth."""
+    """Each question has its original time and origin, and the recorded answer as ground truth."""
     questions: dict[str, Question] = {}
     number = 0
     with Recording(source) as recording:

@@ -1,4 +1,4 @@
-"""Where the files of ScanNet, ScanNet++ and ARKitScenes lie, and what their readers share."""
+"""File layouts and shared helpers for ScanNet, ScanNet++ and ARKitScenes."""
 
 import re
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from onecanvas_ros.core.geometry import Pinhole
 
 
 class _Dataset(NamedTuple):
-    folders: tuple[str, ...]  # what its own folder may be called
-    parents: tuple[str, ...]  # of its scenes, within that
+    folders: tuple[str, ...]  # accepted names of the dataset's folder
+    parents: tuple[str, ...]  # subfolders that may hold its scenes
     remedy: str
 
 
@@ -94,7 +94,7 @@ class Scan:
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:
-        """Names the file in whatever goes wrong with its content."""
+        """Turn read and parse errors into a `DatasetError` that names the file."""
         try:
             yield
         except FileNotFoundError as error:
@@ -114,5 +114,5 @@ def by_number(folder: Path, suffix: str) -> dict[float, Path]:
 
 
 def evenly(available: int, count: int) -> list[int]:
-    """The benchmarks' choice of frames: first and last included, and none twice."""
+    """Evenly spaced indices without repeats, first and last included, as in the benchmarks."""
     return np.linspace(0, available - 1, min(count, available)).astype(int).tolist()

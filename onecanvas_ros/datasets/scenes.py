@@ -46,7 +46,7 @@ def read_scene(
 def check_scene(
     root: str | Path, dataset: str, name: str, size: str = "320x240", mesh: bool = False
 ) -> None:
-    """Raise, without reading any, if one of a scene's files or folders is missing."""
+    """Raise if one of a scene's files or folders is missing. Reads none of them."""
     scan = Scan(Path(root).expanduser(), dataset, name)
     _READERS[dataset].files(scan, size)
     if mesh:

@@ -1,7 +1,7 @@
 """Reads rows from JSON Lines, YAML, CSV and Parquet files, as editors and spreadsheets save them.
 
-Numbers stay the text that was written, and no word becomes a truth value, so that YAML's `no` and
-an id of `007` arrive as they are.
+Numbers and words are kept as written, so YAML's `no` stays a string and an id of `007` keeps its
+zeros.
 """
 
 import csv
@@ -27,7 +27,7 @@ _Pairs = Iterable[tuple[str, Any]]
 
 
 class _Object(tuple[tuple[str, Any], ...]):
-    """A JSON object's pairs, among which a repeated key can still be seen."""
+    """A JSON object as key-value pairs, so that duplicate keys can be detected."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Row:
 
 
 def read_rows(path: Path, columns: Mapping[str, str]) -> list[Row]:
-    """`columns` maps each name that a column goes by to the one that rows will have it under.
+    """Read a table. `columns` maps each accepted column name to its canonical name.
 
     Names are compared in lower case, with underscores for spaces. Other columns keep their names.
     """
@@ -106,7 +106,7 @@ def read_text(path: Path, limit_bytes: int = limits.TABLE_BYTES) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise DatasetError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
-    # It tries these in order, where a statistical detector would misread some valid UTF-8.
+    # Try fixed encodings in order, since a statistical detector misreads some valid UTF-8.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\0" in text or decoded.contains_replacement_characters:
@@ -156,7 +156,7 @@ def _json_entries(path: Path) -> Iterator[tuple[str, _Pairs]]:
             raise DatasetError(
                 f"{path}, line {error.lineno}: not valid JSON at column {error.colno}{opened} "
                 f"({error.msg.removesuffix(' at')}).",
-                "Write one object on each line, with straight double quotes round its text.",
+                "Write one object on each line, with straight double quotes around its text.",
             ) from None
         if isinstance(value, _Object) and [key.lower() for key, _ in value] == ["questions"]:
             value = value[0][1]
@@ -177,7 +177,7 @@ def _yaml_entries(path: Path) -> Iterator[tuple[str, _Pairs]]:
         raise DatasetError(
             f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML "
             f"({getattr(error, 'problem', None) or str(error).splitlines()[0]}).",
-            "Indent with spaces, and put quotes round text that has a colon in it.",
+            "Indent with spaces, and put quotes around text that has a colon in it.",
         ) from None
     for document in documents:
         if isinstance(document, nodes.MappingNode):
@@ -240,13 +240,13 @@ def _csv_entries(path: Path, columns: Mapping[str, str]) -> Iterator[tuple[str, 
         if len(cells) > len(header):
             raise DatasetError(
                 f"{where}: there are {len(cells)} cells under {len(header)} headings.",
-                f"Put double quotes round a cell that holds {delimiter!r}, and head each column.",
+                f"Put double quotes around a cell that holds {delimiter!r}, and head each column.",
             )
         yield where, [(name, cell or None) for name, cell in zip(header, cells, strict=False)]
 
 
 def _find_header(path: Path, lines: list[str], columns: Mapping[str, str]) -> tuple[int, str]:
-    """The line and the delimiter that give the most known columns; the first, among equals."""
+    """The first line and delimiter that give the most known column names."""
 
     def known(place: tuple[int, str]) -> int:
         cells = lines[place[0]].split(place[1])
@@ -273,5 +273,5 @@ def _parquet_entries(path: Path) -> Iterator[tuple[str, _Pairs]]:
             yield f"{path}, row {number}", row.items()
     except (OSError, pyarrow.ArrowException) as error:
         raise DatasetError(
-            f"Cannot read {path}: {str(error).rstrip('.')}.", "Download it again, whole."
+            f"Cannot read {path}: {str(error).rstrip('.')}.", "Download it again."
         ) from error

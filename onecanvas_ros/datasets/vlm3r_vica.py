@@ -10,7 +10,7 @@ from onecanvas_ros.core.errors import DatasetError
 from onecanvas_ros.datasets.benchmarks import SceneQuestion
 
 _FILE_BYTES = 2 * 2**30
-_AGAIN = "Download it again, whole."
+_AGAIN = "Download it again."
 
 
 def find_files(root: Path, pattern: str) -> list[Path]:
@@ -46,7 +46,7 @@ def _questions(row: Any, where: str) -> Iterator[SceneQuestion]:
     turns = row["conversations"]
     for asked, answered in zip(turns[::2], turns[1::2], strict=True):
         if (asked["from"], answered["from"]) != ("human", "gpt"):
-            raise ValueError("the turns must be from human and gpt in turn")
+            raise ValueError("turns must alternate between human and gpt")
         yield SceneQuestion(
             id=where,
             text=re.sub("<image>|<video>", "", asked["value"]).strip(),

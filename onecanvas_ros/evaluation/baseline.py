@@ -1,4 +1,4 @@
-"""What can be scored without looking: by the best constant answer, or an option at random."""
+"""The blind baseline: the best constant answer, or a random option."""
 
 import math
 import re
@@ -16,7 +16,7 @@ AT_RANDOM = "an option at random"
 
 
 def chance(question: Question) -> float:
-    """Of being right at random, where a question lists its answer in "the A, the B or the C"."""
+    """The chance of guessing right, if the question lists options as "the A, the B or the C"."""
     listed, _, last = question.text.lower().rpartition(" or ")
     lead, *parts = re.split(r"[,:]\s+", listed.rstrip(", "))
     earlier = takewhile(lambda each: each.startswith("the ") or " " not in each, parts[-2::-1])
@@ -48,7 +48,7 @@ def best_guess(questions: Sequence[Question], score: Callable[[str, Question], f
 
 
 def _nearest_to_most(truths: list[float]) -> str:
-    """Each truth and tolerance make an interval; this lies in the most of them."""
+    """The number that lies within the most tolerance intervals around the true values."""
     centres = np.array(truths)[:, None]
     reach = np.abs(centres) * TOLERANCES
     starts, ends = np.sort(centres - reach, axis=None), np.sort(centres + reach, axis=None)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from onecanvas_ros.core.errors import OneCanvasError, RunError
 
 _T = TypeVar("_T")
-_PATIENCE = timedelta(days=7)  # one process may finish its share long before another
+_TIMEOUT = timedelta(days=7)  # one process may finish long before another
 
 
 class ProcessGroup:
@@ -19,9 +19,9 @@ class ProcessGroup:
         if not alone and os.environ.get("WORLD_SIZE", "1") not in ("", "1"):
             from accelerate import PartialState
 
-            # Only a few words pass between the processes, so they need no link between their GPUs.
-            with _in_touch():
-                self._state = PartialState(cpu=True, timeout=_PATIENCE)
+            # Only small objects are exchanged, so a CPU backend is enough.
+            with _communication_errors():
+                self._state = PartialState(cpu=True, timeout=_TIMEOUT)
             # A thread of the group that outlives the interpreter aborts the process.
             atexit.register(self._state.destroy_process_group)
             self.rank, self.size = self._state.process_index, self._state.num_processes
@@ -35,16 +35,16 @@ class ProcessGroup:
         return f"cuda:{self._state.local_process_index}" if is_cuda_available() else configured
 
     def gather(self, value: _T) -> list[_T]:
-        """Every process's value, once all have come this far."""
+        """All-gather: every process's value. Blocks until all have called it."""
         if self._state is None:
             return [value]
         from accelerate.utils import gather_object
 
-        with _in_touch():
+        with _communication_errors():
             return list(gather_object([value]))
 
-    def by_first(self, work: Callable[[], _T]) -> _T:
-        """The first process does the work, and all get its result or its refusal."""
+    def on_main(self, work: Callable[[], _T]) -> _T:
+        """Run `work` on rank 0, and broadcast its result or its error."""
         outcome: Any = None
         try:
             outcome = work() if self.rank == 0 else None
@@ -56,7 +56,7 @@ class ProcessGroup:
         return outcome
 
     def share(self, sizes: list[int]) -> list[int]:
-        """This process's indices among batches of these sizes: neighbours, of about equal sum."""
+        """This process's contiguous shard of the batches, balanced by their sizes."""
         mine, before, total = [], 0, sum(sizes)
         for index, size in enumerate(sizes):
             if (2 * before + size) * self.size // (2 * total) == self.rank:
@@ -66,7 +66,7 @@ class ProcessGroup:
 
 
 @contextmanager
-def _in_touch() -> Iterator[None]:
+def _communication_errors() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Tells whether a run is being resumed with what it was started with."""
+"""Fingerprints, to check that a resumed run has the same data, model and questions."""
 
 import dataclasses
 import hashlib
@@ -19,7 +19,7 @@ def digest(data: bytes) -> str:
 
 
 def of_files(paths: Iterable[Path]) -> str:
-    """Of their sizes and of blocks spread through them: quick, and the same for a copy."""
+    """Hash file sizes and sampled blocks: fast, and the same for a copy."""
     samples = []
     for path in paths:
         try:
@@ -35,7 +35,7 @@ def of_files(paths: Iterable[Path]) -> str:
 
 
 def of_sources(sources: Iterable[Source]) -> str:
-    """A folder's name says little, as training may have written new weights into it."""
+    """Hash hub models by revision, and folders by content, since training may overwrite them."""
     parts = [
         source.label
         if source.repository
@@ -46,7 +46,7 @@ def of_sources(sources: Iterable[Source]) -> str:
 
 
 def of_question(question: Question) -> str:
-    """Of what is asked. Its truth and its type may be corrected without asking again."""
+    """Hash what is asked. The truth and type are left out, so they can be corrected later."""
     origin = question.origin and dataclasses.astuple(question.origin)
     scene = [getattr(question, name, None) for name in ("dataset", "scene", "images")]
     return digest(json.dumps([question.text, question.at_s, origin, scene]).encode())

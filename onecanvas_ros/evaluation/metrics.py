@@ -51,7 +51,7 @@ def normalise(text: str) -> str:
 
 
 def plain_words(text: str) -> str:
-    """`normalise`, also for typographic marks. It keeps the option "A", which is no article."""
+    """`normalise` that also strips Unicode punctuation, and keeps the option letter "A"."""
     text = unicodedata.normalize("NFKC", text)
     text = "".join("." if unicodedata.category(each)[0] == "P" else each for each in text)
     return normalise(text) or text.lower().translate(_NO_PUNCTUATION).strip() or text

@@ -29,7 +29,7 @@ Asker = Callable[[Question, Selection | np.ndarray], dict[str, Any]]
 
 @dataclass(frozen=True)
 class ModelUnderTest:
-    """Its weights load, through `start`, only once there is a question for them."""
+    """`start` loads the weights, and is called only when there is a question to answer."""
 
     label: str
     fingerprint: str

@@ -31,7 +31,7 @@ class OrthoMindTask:
                 "so the published figures are only roughly comparable."
             ]
             self.fingerprint = fingerprints.digest(repr((given.seed, given.max_grid)).encode())
-            for number in range(given.count):  # each is drawn again when asked, rather than kept
+            for number in range(given.count):  # regenerated when asked, to save memory
                 self._add(given.sample(number), partial(given.sample, number))
         self.total = len(self.questions)
 

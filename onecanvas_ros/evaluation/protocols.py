@@ -14,7 +14,7 @@ from onecanvas_ros.views.response_parser import plain_answer
 class Measure(NamedTuple):
     """A mean of the questions' scores.
 
-    `strata` gives a question's place in a tree, whose every node is the plain mean of its children.
+    `strata` gives a question's path in a tree in which each node is the mean of its children.
     """
 
     score: Callable[[str, Question], float]
@@ -43,7 +43,7 @@ class Benchmark(Protocol):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those under which the published figures were measured."""
+        """The settings under which the published figures were measured."""
         return {
             "model.image_size": self.image_size,
             "memory.policy": "rolling",
@@ -53,7 +53,7 @@ class Benchmark(Protocol):
         }
 
     def doubts(self, count: int) -> list[str]:
-        """About a file with so many questions."""
+        """A warning if `count` is not the benchmark's number of questions."""
         if count == self.count:
             return []
         return [

@@ -1,4 +1,4 @@
-"""Writes one run, or two side by side, as a page that needs no other file."""
+"""Writes one run, or two side by side, as a self-contained HTML page."""
 
 import base64
 import dataclasses
@@ -30,7 +30,7 @@ class Latency(NamedTuple):
 
 
 class Change(NamedTuple):
-    """The second run's score less the first's."""
+    """The second run's score minus the first's."""
 
     overall: Estimate
     by_type: dict[str, Estimate]
@@ -62,7 +62,7 @@ def on_shared_questions(first: Run, second: Run) -> list[Run]:
 
 
 def change(first: Run, second: Run) -> Change:
-    """Of two runs on the same questions."""
+    """The score change between two runs on the same questions."""
     pairs = zip(first.results, second.results, strict=True)
     differences = np.array([new.score - old.score for old, new in pairs])
     overall, by_type = groups(first.protocol, [each.asked for each in first.results])
@@ -113,7 +113,7 @@ class _Pictures:
             crops = (each.crop for each in result.evidence)
             for name in filter(None, (result.top_view, *result.thumbnails, *crops)):
                 if name not in self.numbers:
-                    with suppress(OSError):  # the scores stand without their pictures
+                    with suppress(OSError):  # a missing picture is not an error
                         data = (run.folder.pictures / name).read_bytes()
                         self.numbers[name] = len(self.encoded)
                         self.encoded.append(base64.b64encode(data).decode())

@@ -76,7 +76,7 @@ class Result(_Record):
 
     @property
     def asked(self) -> Question:
-        """As far as scoring needs it."""
+        """The question, with the fields that scoring needs."""
         return Question(
             id=self.id, text=self.question, answers=self.truth, type=self.type, split=self.split
         )
@@ -155,7 +155,7 @@ class RunFolder:
             return None
         if not restart:
             return self.read()
-        self._read_header()  # a run.json of something else is not ours to replace
+        self._read_header()  # never replace an unrelated run.json
         return None
 
     def clear(self) -> None:
@@ -215,7 +215,7 @@ def _read_lines(path: Path) -> Iterator[Result]:
                 try:
                     yield Result.model_validate_json(line)
                 except ValidationError:
-                    # A last line without its end was being written when the run was stopped.
+                    # An unterminated last line was cut off when the run stopped.
                     if line.strip() and line.endswith(b"\n"):
                         raise RunError(
                             f"{path}, line {number}: this is not a result.",

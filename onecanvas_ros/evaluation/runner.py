@@ -1,4 +1,4 @@
-"""Runs a task: asks what an earlier sitting left open, and writes each result as it comes."""
+"""Runs or resumes an evaluation, and writes each result as it arrives."""
 
 import logging
 import os
@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 # Each question is asked from its own origin, never from a cached one close by, so that its answer
 # does not depend on which question came before it.
 _EXACT_ORIGIN = {"query.reuse_within_m": 0, "query.reuse_within_rad": 0}
-_NO_BEARING_ON_ANSWERS = (
+_IGNORED_SETTINGS = (
     *("autostart", "model.name", "model.adapters", "model.device", "memory.file"),
     *("memory.autosave_s", "query.timeout_s", "query.queue_depth", "views.model", "locate."),
     *("model.compile", "query.rest_s", "query.parser", "query.min_confidence"),
@@ -41,7 +41,7 @@ _NO_BEARING_ON_ANSWERS = (
 
 @dataclass
 class Progress:
-    """Of this process's share. `played` is the share of a recording."""
+    """This process's progress. `played` is the fraction of the recording replayed."""
 
     done: int = 0
     count: int = 0
@@ -50,10 +50,10 @@ class Progress:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`passed_over` counts the questions that were wanted, but whose scenes could not be read."""
+    """`skipped` counts the requested questions whose scenes could not be read."""
 
     summary: Summary
-    passed_over: int
+    skipped: int
 
 
 def evaluate(
@@ -73,44 +73,44 @@ def evaluate(
 
 def run_task(
     task: Task,
-    candidate: ModelUnderTest,
+    model_under_test: ModelUnderTest,
     config: Config,
     out: str | Path,
     *,
-    team: ProcessGroup | None = None,
+    group: ProcessGroup | None = None,
     limit: int | None = None,
     restart: bool = False,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Outcome | None:
-    """None in every process of a team but the first. `limit` takes the first so many questions."""
-    team, folder = team or ProcessGroup(alone=True), RunFolder(out)
-    own = {**_EXACT_ORIGIN, "model.device": team.device(config.model.device)}
+    """Returns None except on rank 0. `limit` asks only the first N questions."""
+    group, folder = group or ProcessGroup(alone=True), RunFolder(out)
+    own = {**_EXACT_ORIGIN, "model.device": group.device(config.model.device)}
     config = Config.from_settings({**config.settings(), **own})
-    header = _header(task, candidate, config)
+    header = _header(task, model_under_test, config)
     ready = [each for batch in task.batches(task.questions) for each in batch]
     wanted = ready[:limit] if limit else task.questions
 
-    memory = Memory(config, candidate.layout)
-    asker = cache(lambda: candidate.start(config, memory, Pictures(folder.pictures)))
+    memory = Memory(config, model_under_test.layout)
+    asker = cache(lambda: model_under_test.start(config, memory, Pictures(folder.pictures)))
 
     with ExitStack() as held:
 
         def begin() -> set[str]:
             held.enter_context(locked(folder.path))
             if restart and folder.header_file.exists():
-                asker()  # a model that cannot be loaded must not cost the earlier run
+                asker()  # load first, so that a failure does not erase the earlier run
             return {each.id for each in _begin(folder, header, task, restart).results}
 
-        done = team.by_first(begin)
-        if not all(team.gather(folder.header_file.exists())):
+        done = group.on_main(begin)
+        if not all(group.gather(folder.header_file.exists())):
             raise RunError(f"Not every process sees {out}.", "Give a folder that they all share.")
         batches = task.batches([each for each in wanted if each.id not in done])
-        batches = [batches[index] for index in team.share([len(each) for each in batches])]
-        with folder.appending(team.rank if team.size > 1 else None) as append:
+        batches = [batches[index] for index in group.share([len(each) for each in batches])]
+        with folder.appending(group.rank if group.size > 1 else None) as append:
             for result in _answer(task, batches, memory, asker, on_progress):
                 append(result)
-        notes = dict.fromkeys(note for each in team.gather(task.notes) for note in each)
-        if team.rank:
+        notes = dict.fromkeys(note for each in group.gather(task.notes) for note in each)
+        if group.rank:
             return None
         results = _in_order(folder.read().results, task)
         run = folder.store(header.model_copy(update={"notes": tuple(notes)}), results)
@@ -122,17 +122,15 @@ def run_task(
         return Outcome(summary, len({each.id for each in wanted} - {each.id for each in results}))
 
 
-def _header(task: Task, candidate: ModelUnderTest, config: Config) -> Header:
+def _header(task: Task, model_under_test: ModelUnderTest, config: Config) -> Header:
     settings = flatten(config.model_dump(mode="json"))
     return Header(
         protocol=task.protocol.name,
         source=_printable(str(task.source.resolve() if task.source.exists() else task.source)),
         source_fingerprint=task.fingerprint,
-        model=_printable(candidate.label),
-        model_fingerprint=candidate.fingerprint,
-        settings={
-            key: value for key, value in settings if not key.startswith(_NO_BEARING_ON_ANSWERS)
-        },
+        model=_printable(model_under_test.label),
+        model_fingerprint=model_under_test.fingerprint,
+        settings={key: value for key, value in settings if not key.startswith(_IGNORED_SETTINGS)},
         total=task.total,
         notes=tuple(task.notes),
     )
@@ -143,7 +141,7 @@ def _printable(path: str) -> str:
 
 
 def _begin(folder: RunFolder, header: Header, task: Task, restart: bool) -> Run:
-    """Keep an earlier sitting's answers, scored against the truths as they are now."""
+    """Start or resume a run. Earlier answers are rescored against the current ground truth."""
     earlier = folder.earlier(restart)
     answered = [each for each in earlier.results if each.prediction is not None] if earlier else []
     if not (earlier and answered):
@@ -153,7 +151,7 @@ def _begin(folder: RunFolder, header: Header, task: Task, restart: bool) -> Run:
         raise RunError(f"{folder.path} holds a run {difference}.", RESTART)
 
     def identity(name: str, fingerprint: str) -> tuple[str, str]:
-        """Users' rows may be numbered by their place, which changes when one is put in."""
+        """Users' ids may be row numbers, which shift when a row is inserted."""
         return "" if task.protocol is OWN else name, fingerprint
 
     known = {identity(each.id, each.fingerprint): each for each in answered}
@@ -179,9 +177,9 @@ def _difference(old: Header, new: Header) -> str:
         return f"on other data ({old.protocol} questions, on {old.source} as it was then)"
     if old.model_fingerprint != new.model_fingerprint:
         return f"of another model ({old.model}, as it was then)"
-    # Runs from before presence was checked go on under either setting.
+    # Runs that predate this setting can resume with either value.
     old.settings.setdefault("query.check_presence", new.settings["query.check_presence"])
-    # A setting that only one release knows was at its default; a camera's own have no default.
+    # A setting missing from one run counts as its default. Per-camera settings have none.
     defaults = dict(flatten(Config().model_dump(mode="json")))
     for key in sorted(old.settings.keys() | new.settings.keys()):
         then, now = old.settings.get(key, defaults.get(key)), new.settings.get(key)
@@ -235,7 +233,7 @@ def _answer(
 
 
 def _ask(ask: Asker | None, moment: Moment) -> dict[str, Any]:
-    """A refusal is a result. A fault of the machine, such as too little memory, stops the run."""
+    """A rejected question is a result. A system error, such as out of memory, stops the run."""
     question, shown = moment
     if isinstance(shown, OneCanvasError):
         return {"error": str(shown)}

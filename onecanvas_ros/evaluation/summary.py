@@ -1,4 +1,4 @@
-"""Averages scores, and says how far the averages can be trusted."""
+"""Mean scores, with confidence intervals and baselines."""
 
 import math
 from bisect import bisect
@@ -104,13 +104,13 @@ class Summary:
 
 
 class Group(NamedTuple):
-    """Some of the questions, by index, and the share of each in their mean."""
+    """The indices of some questions, and their weights in the mean."""
 
     members: list[int]
     weights: np.ndarray
 
     def mean(self, values: np.ndarray) -> float:
-        # Rounded, so that a score of 50 is not short of --min-score 50 by its last bit.
+        # Rounded, so that floating-point error cannot fail --min-score.
         return round(100 * math.fsum(self.weights * values[self.members]), 10)
 
     @property
@@ -119,7 +119,7 @@ class Group(NamedTuple):
         return float(1 / (self.weights**2).sum())
 
     def estimate(self, scores: np.ndarray) -> Estimate:
-        """Wilson's interval. It errs wide for partial credit, which varies less than 0 and 1."""
+        """The Wilson interval. It is conservative for partial credit, which has lower variance."""
         score, spread = self.mean(scores), _Z**2 / self.size
         share = score / 100
         centre = (share + spread / 2) / (1 + spread)

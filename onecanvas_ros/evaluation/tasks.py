@@ -1,4 +1,4 @@
-"""What a run asks, and of which frames: a recording, or the scenes of a benchmark."""
+"""Evaluation tasks: questions with their frames, from a recording or a benchmark."""
 
 import logging
 import math
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 class Task(typing.Protocol):
-    """Making one checks whatever can be checked without a model.
+    """The constructor validates everything that needs no model.
 
     Attributes:
         total: the number of questions in a whole run.
@@ -45,7 +45,7 @@ class Task(typing.Protocol):
     notes: list[str]
 
     def batches(self, wanted: Sequence[Question]) -> list[list[Question]]:
-        """Those that can be asked, in order, and together where they share their frames."""
+        """The answerable questions, in order, grouped by the frames that they share."""
 
     def moments(
         self, batches: Sequence[Sequence[Question]], memory: Memory, show: Callable[[float], None]
@@ -73,8 +73,8 @@ class RecordingTask:
         self, batches: Sequence[Sequence[Question]], memory: Memory, show: Callable[[float], None]
     ) -> Iterator[Moment]:
         left = {each.id for batch in batches for each in batch}
-        # The walk stops at every question, also those of another process or an earlier sitting,
-        # since the memory holds on to its choice of frames from one question to the next.
+        # Replay stops at every question, even those of another process or already answered, since
+        # each frame selection depends on the previous one.
         for moment in walk(
             self.source, self.questions, memory, show, self.notes.extend, self._method
         ):
@@ -83,9 +83,9 @@ class RecordingTask:
 
 
 class BenchmarkTask:
-    """A scene that is missing or damaged is passed over, which makes the run partial.
+    """A scene that is missing or damaged is skipped, which makes the run partial.
 
-    With `predicted`, a scene's depth, lenses and poses are estimated from its images alone.
+    With `predicted`, a scene's depth, intrinsics and poses are estimated from its images alone.
     """
 
     def __init__(
@@ -145,7 +145,7 @@ class BenchmarkTask:
                     _moved(scene_origin(self.source, each), shown_from_scan) for each in questions
                 ]
             except (DatasetError, SensorError) as error:
-                self.notes.append(f"The scene {questions[0].scene} is passed over. {error}")
+                self.notes.append(f"The scene {questions[0].scene} is skipped. {error}")
                 _log.warning("%s", self.notes[-1])
                 continue
             for each, origin in zip(questions, origins, strict=True):
@@ -181,11 +181,11 @@ class BenchmarkTask:
                 missing[dataset].append(error)
                 del scenes[dataset, name]
         notes = [
-            f"Absent or incomplete scenes of {dataset}: {len(errors)}. For one, {errors[0]}"
+            f"Absent or incomplete scenes of {dataset}: {len(errors)}. For example: {errors[0]}"
             for dataset, errors in missing.items()
         ]
         if not scenes:
-            raise DatasetError(f"No scene of {self.protocol.title} is there.", " ".join(notes))
+            raise DatasetError(f"No scene of {self.protocol.title} was found.", " ".join(notes))
         for note in notes:
             _log.warning("%s", note)
         self.notes += notes
@@ -193,7 +193,7 @@ class BenchmarkTask:
 
 
 def _aligning(true: Sequence[Frame], predicted: Sequence[Frame]) -> np.ndarray:
-    """The turn about z and the shift that best carry the true cameras onto the predicted ones.
+    """The yaw and translation that best align the true cameras with the predicted ones.
 
     It serves only to place SQA3D's agent, whose pose is given in the scan's world.
     """

@@ -11,7 +11,7 @@ _S = TypeVar("_S", bound="TrainConfig")
 
 
 class TrainConfig(BaseModel):
-    """What every stage has. docs/training.md describes each setting."""
+    """The settings that all stages share. docs/training.md describes each."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -44,7 +44,7 @@ class TrainConfig(BaseModel):
 
 
 class CanvasTrainConfig(TrainConfig):
-    """Of a canvas stage, whose batch counts canvases."""
+    """The settings of a canvas stage. `batch` counts canvases."""
 
     pack: int = Field(default=1, ge=1, le=256)
     rank: int = Field(default=64, ge=1, le=4096)
@@ -58,7 +58,7 @@ class CanvasTrainConfig(TrainConfig):
 
 
 class ViewsRecipe(TrainConfig):
-    """Of a three-view stage, whose batch counts answers. Without steps, the epochs set them."""
+    """The settings of a three-view stage. `batch` counts answers; `steps=0` uses `epochs`."""
 
     steps: int = Field(default=0, ge=0)
     epochs: float = Field(default=1, gt=0)
@@ -83,10 +83,10 @@ INCIDENTAL = {"save_steps", "validation_steps", "device_batch", "recompute", "wo
 CURRICULUM = CanvasTrainConfig(
     steps=30_000, batch=16, rank=256, alpha=512, pinned_ratio=0.5, device_batch=2
 )
-# The published 32 questions a step, but four to a canvas, where each had its own.
+# 32 questions per step, as published, but packed four to a canvas instead of one.
 ADAPT = CanvasTrainConfig(steps=10_000, batch=8, pack=4)
 
-# Eight GPUs, each with a batch of one and eight passes a step.
+# Published: eight GPUs, each with batch size 1 and eight gradient accumulation steps.
 _SUPERVISED = ViewsRecipe(
     examples=1,
     batch=64,

@@ -1,4 +1,4 @@
-"""The first stage's samples: synthetic boxes that wear the features of real patches."""
+"""Stage 1 samples: synthetic boxes with the vision features of real patches."""
 
 import logging
 import math
@@ -29,7 +29,7 @@ from onecanvas_ros.training.sim_questions import training_drive
 from onecanvas_ros.training.validation import box_f1
 
 _log = logging.getLogger(__name__)
-_FRAMES_A_SCENE, _ENCODED, _KEPT, _LEAST = 8, 60_000, 20_000, 64
+_FRAMES_PER_SCENE, _MAX_ENCODED, _POOL_SIZE, _MIN_PATCHES = 8, 60_000, 20_000, 64
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def score(prediction: str, exchange: Exchange) -> float:
 def prepare(
     data: Data, model: CanvasModel, config: Config, recipe: CanvasTrainConfig, path: Path
 ) -> Curriculum:
-    """One process gathers the pool and the hosts into a file, from which all then read them."""
+    """The main process writes the feature pool and host scenes to a file, which all then read."""
     with PartialState().main_process_first():
         if not path.exists():
             write_tensors(_gather(data, model, config, recipe), path)
@@ -90,18 +90,18 @@ def _gather(
             continue
         stored |= {f"{count}.{name}": torch.from_numpy(each) for name, each in vars(host).items()}
         count += 1
-        # Few scenes must give more frames each.
-        frames = _FRAMES_A_SCENE if len(data.scans) + data.drives >= 100 else len(keyframes)
-        for at in rng.permutation(len(keyframes))[:frames] if patches < _ENCODED else ():
+        # With few scenes, take more frames from each.
+        frames = _FRAMES_PER_SCENE if len(data.scans) + data.drives >= 100 else len(keyframes)
+        for at in rng.permutation(len(keyframes))[:frames] if patches < _MAX_ENCODED else ():
             encoded.append(model.features(keyframes[at]).cpu())
             patches += encoded[-1].shape[1]
-    if patches < _LEAST:
+    if patches < _MIN_PATCHES:
         raise DatasetError(
             f"The scenes have {patches} patches, too few to tell boxes apart.",
             "Give a longer recording, or add --sim 20.",
         )
-    _log.info("Pool of %d patches; %d host scenes", min(patches, _KEPT), count)
-    return {**stored, "pool": torch.cat(encoded, dim=1)[:, rng.permutation(patches)[:_KEPT]]}
+    _log.info("Pool of %d patches; %d host scenes", min(patches, _POOL_SIZE), count)
+    return {**stored, "pool": torch.cat(encoded, dim=1)[:, rng.permutation(patches)[:_POOL_SIZE]]}
 
 
 def _scenes(

@@ -1,4 +1,4 @@
-"""Finds and checks what there is to train on, before any model is loaded."""
+"""Finds and validates the training data, before any model is loaded."""
 
 import dataclasses
 import hashlib
@@ -70,7 +70,7 @@ class Data:
 def find_data(
     root: Path | None, bags: Sequence[tuple[Path, Path | None]], drives: int, size: str
 ) -> Data:
-    """Each bag comes with its file of questions, or with None where its frames will do."""
+    """Each bag is paired with its question file, or with None if only its frames are needed."""
     own = []
     for bag, questions in bags:
         source_files(bag)
@@ -96,12 +96,12 @@ def _read_public(root: Path) -> list[PublicSource]:
     if not any(each.questions for each in sources):
         raise DatasetError(f"{root} holds none of {', '.join(absent)}.", _GET)
     if absent:
-        _log.warning("Not the whole published mix: %s has no %s.", root, ", no ".join(absent))
+        _log.warning("%s lacks part of the published mix: %s.", root, ", ".join(absent))
     return sources
 
 
 def _with_scans(sources: list[PublicSource], root: Path, size: str) -> list[PublicSource]:
-    """Without the questions whose scans are not there, as each dataset has its own licence."""
+    """Drop the questions whose scans are missing, since each dataset is licensed separately."""
     scans = Data(public=sources).scans
     usable, missing = set(), []
     for dataset, scene in scans:

@@ -32,13 +32,13 @@ def check_free(folder: Path) -> None:
 
 @contextmanager
 def whole(folder: Path) -> Iterator[Path]:
-    """A place to write, which becomes `folder` once all is written."""
+    """Yield a temporary folder, and rename it to `folder` once writing has succeeded."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
             (partial := Path(scratch, folder.name)).mkdir()
             yield partial
-            for each in partial.iterdir():  # safetensors leaves its files to their owner alone
+            for each in partial.iterdir():  # safetensors writes owner-only files
                 each.chmod(partial.stat().st_mode & 0o666)
             partial.rename(folder)
     except OSError as error:
@@ -55,10 +55,10 @@ def read_lineage(folder: Path) -> list[dict[str, Any]]:
         return []
 
 
-def _describe(
+def _write_metadata(
     folder: Path, metric: MetricEmbedding, settings: dict[str, Any], lineage: dict[str, Any]
 ) -> None:
-    # Loading has put any scale into the gate, and the hand-off has ended any pinning.
+    # Loading folded any scale into the gate, and gate calibration replaced the fixed ratio.
     data = {**settings["data"], "depth_embed_fixed_ratio": 0.0, "curriculum_depth_scale": 1.0}
     torch.save(metric.stored(), folder / "depth_embedding.pt")
     runs.write_json(folder / "resolved_config.json", {"model": {}, **settings, "data": data})
@@ -66,7 +66,7 @@ def _describe(
 
 
 def restore_metric(metric: MetricEmbedding, saved: Path) -> None:
-    """From one of the trainer's checkpoints."""
+    """Load the metric embedding from a trainer checkpoint."""
     weights = load_file(saved / "adapter_model.safetensors")
     own = {key.removeprefix(_METRIC): each for key, each in weights.items() if _METRIC in key}
     metric.load_state_dict({**metric.state_dict(), **own})
@@ -75,7 +75,7 @@ def restore_metric(metric: MetricEmbedding, saved: Path) -> None:
 def write_adapter(
     saved: Path, metric: MetricEmbedding, start: Checkpoint, stage: dict[str, Any], folder: Path
 ) -> None:
-    """Make one of the trainer's checkpoints an adapter that `model.adapters` can name."""
+    """Convert a trainer checkpoint to an adapter for `model.adapters`."""
     earlier = ",".join(each.folder.name.replace(",", "") for each in start.adapters)
     settings = {
         "model": {"model_name_or_path": start.base.repository or start.base.folder.name},
@@ -96,7 +96,7 @@ def write_adapter(
         if start.merger_path:
             shutil.copy(start.merger_path, partial)
         before = read_lineage((start.base, *start.adapters)[-1].folder)
-        _describe(partial, metric, settings, {"stages": [*before, stage]})
+        _write_metadata(partial, metric, settings, {"stages": [*before, stage]})
 
 
 def write_checkpoint(
@@ -106,7 +106,7 @@ def write_checkpoint(
     with whole(folder) as partial:
         model.network.save_pretrained(partial, max_shard_size="5GB")
         model.processor.save_pretrained(partial)
-        _describe(partial, model.metric, settings, {"stages": stages})
+        _write_metadata(partial, model.metric, settings, {"stages": stages})
 
 
 def export(run: Path, folder: Path, config: ModelConfig) -> list[dict[str, Any]]:
@@ -127,7 +127,7 @@ def export(run: Path, folder: Path, config: ModelConfig) -> list[dict[str, Any]]
 
 
 def _export_views(run: Path, folder: Path, config: ModelConfig) -> list[dict[str, Any]]:
-    """Its weights are whole already, but in float32, as they were trained."""
+    """Export a three-view run. It has no adapter to merge, so only the dtype changes."""
     source = locate(runs.trained_model(run, config).name)
     dtype = torch.float32 if config.dtype == "float32" else torch.bfloat16
     with whole(folder) as partial:

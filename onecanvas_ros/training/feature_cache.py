@@ -30,7 +30,7 @@ class View:
 
 
 def write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    """Whole or not at all, also when several processes write the same file."""
+    """Write atomically, even if several processes write the same file."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, durable=False) as partial:
@@ -69,7 +69,7 @@ def as_host(keyframes: Sequence[Keyframe]) -> Host:
 
 
 class FeatureCache:
-    """Files are named after the tower's weights and the image's pixels, so none is ever stale."""
+    """Keyed by hashes of the vision weights and the image, so entries are never stale."""
 
     def __init__(self, folder: Path, model: CanvasModel) -> None:
         digest = hashlib.sha256(model.processor.image_processor.to_json_string().encode())
@@ -92,7 +92,7 @@ class FeatureCache:
     def scan(
         self, identity: Sequence[object], read: Callable[[], Sequence[Keyframe]]
     ) -> list[View]:
-        """The views of a scan that does not change, whose images are then read only once too."""
+        """A scan's views, cached by `identity`, so that its images are also read only once."""
         path = self._scan_path(identity)
         if not path.exists():
             views = [self.view(each) for each in read()]

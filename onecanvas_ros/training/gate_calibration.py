@@ -1,4 +1,4 @@
-"""Ends the first stage's pinning, by giving the gate the scale that pinning used to supply."""
+"""Replaces stage 1's fixed norm ratio (pinning) with an equivalent scale on the gate."""
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ _PROBES, _NEAR_M, _FAR_M = 20_000, 0.3, 6.0
 
 @torch.no_grad()
 def mean_norm(metric: MetricEmbedding) -> float:
-    """Over points in all directions, at the ranges of a room."""
+    """The embedding's mean norm over random points at indoor ranges."""
     generator = torch.Generator().manual_seed(0)
     directions = torch.nn.functional.normalize(torch.randn(_PROBES, 3, generator=generator))
     ranges_m = _NEAR_M + (_FAR_M - _NEAR_M) * torch.rand(_PROBES, 1, generator=generator)

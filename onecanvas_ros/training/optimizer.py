@@ -1,4 +1,4 @@
-"""The optimizer of a recipe."""
+"""Builds the optimizer, with a learning rate and weight decay for each parameter group."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Lays out canvases, each with several questions behind it, as one sequence without padding."""
+"""Sequence packing: canvases, each followed by several questions, without padding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Pack:
 
 
 def collate(packs: Sequence[Pack], prompt: Prompt) -> dict[str, Any]:
-    """The arguments of `Student.forward`."""
+    """The arguments of `TrainModel.forward`."""
     ids: list[int] = []
     labels: list[int] = []
     answer_rows: list[int] = []

@@ -34,7 +34,7 @@ def read_record(folder: Path) -> dict[str, Any]:
             f"{folder} is not a training run ({error}).", "Give the --out of 'onecanvas train'."
         ) from error
     if record.get("format") != FORMAT:
-        raise RunError(f"{folder} is of a later release.", "Upgrade onecanvas_ros.")
+        raise RunError(f"{folder} was written by a later release.", "Upgrade onecanvas_ros.")
     return record
 
 
@@ -59,7 +59,7 @@ def resolve_start(config: ModelConfig) -> ModelConfig:
 
 
 def views_start(config: ModelConfig) -> tuple[Source, dict[str, Any]]:
-    """Likewise for a three-view stage, with what the model says of its earlier ones."""
+    """`resolve_start` for a three-view stage; also returns the checkpoint's settings."""
     start = resolve_start(config)
     if start.adapters:
         raise RunError(
@@ -71,12 +71,12 @@ def views_start(config: ModelConfig) -> tuple[Source, dict[str, Any]]:
 
 @contextmanager
 def opened(folder: Path, record: dict[str, Any], is_main: bool) -> Iterator[None]:
-    """Start a run in an empty folder, or check that the run in it is this very one."""
+    """Start a run in an empty folder, or check that the run in it has the same settings."""
     record = json.loads(json.dumps({"format": FORMAT, **record}))
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         visible = [each.name for each in folder.iterdir() if not each.name.startswith(".")]
-        # One that failed before it saved a step may be started anew, with its fault corrected.
+        # A run that failed before its first checkpoint may restart with other settings.
         is_fresh = set(visible) <= _BEFORE_A_STEP
         if RECORD in visible and not is_fresh:
             _check_same(folder, read_record(folder), record)

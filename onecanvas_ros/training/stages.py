@@ -52,18 +52,18 @@ def train_curriculum(
         if run:
             run.model.prompt.phrasebook = None  # the curriculum has phrasings of its own
             path = folder / runs.POOL
-            lessons = curriculum.prepare(data, run.model, config, recipe, path)
-            fresh = trainer.Samples(
-                partial(lessons.draw, to_validate=True), recipe.validation_samples
+            sampler = curriculum.prepare(data, run.model, config, recipe, path)
+            val_set = trainer.Samples(
+                partial(sampler.draw, to_validate=True), recipe.validation_samples
             )
-            _train(run, lessons.draw, fresh, curriculum.score, lessons.pool)
+            _train(run, sampler.draw, val_set, curriculum.score, sampler.pool)
     return export.read_lineage(folder / runs.ADAPTER)[-1]
 
 
 def train_adapt(
     data: Data, config: Config, recipe: CanvasTrainConfig, folder: Path, cache: Path | None = None
 ) -> dict[str, Any]:
-    """Stage 2, likewise. It keeps the step that scores best on the held-out scenes."""
+    """Stage 2. Keeps the best checkpoint on held-out scenes, and returns its lineage entry."""
     with _started("adapt", data, config, recipe, folder) as run:
         if run:
             model, layout = run.model, run.model.layout
@@ -72,23 +72,25 @@ def train_adapt(
             found = episodes.read_episodes(data, features, config, layout)
             weights = {each.name: each.weight for each in data.public}
             weights |= dict.fromkeys((episodes.OWN, episodes.SIMULATED), recipe.own_weight)
-            taught, held = hold_out(found, recipe.held_out_share)
-            draw = Mix(taught, weights, recipe.pack, layout, recipe.seed).draw
-            tested = trainer.Samples(draw, 0)
-            if held:
+            train_episodes, held_out = hold_out(found, recipe.held_out_share)
+            draw = Mix(train_episodes, weights, recipe.pack, layout, recipe.seed).draw
+            val_set = trainer.Samples(draw, 0)
+            if held_out:
                 count = math.ceil(recipe.validation_samples / recipe.pack)
-                tested = trainer.Samples(Mix(held, weights, recipe.pack, layout, 0).draw, count)
+                val_set = trainer.Samples(
+                    Mix(held_out, weights, recipe.pack, layout, 0).draw, count
+                )
             elif recipe.held_out_share:
                 _log.warning("Too few scenes to hold one out; score the result on another drive.")
             real = torch.cat([draw(at).features[:1] for at in range(8)], dim=1)
             if (ratio := run.start.embedding.pinned_ratio) and not model.metric.handoff:
                 hand_off(model.metric, ratio, real)
-            _train(run, draw, tested, score_exchange, real, keep_best=True)
+            _train(run, draw, val_set, score_exchange, real, keep_best=True)
     return export.read_lineage(folder / runs.ADAPTER)[-1]
 
 
 def _check_wording(data: Data, model: CanvasModel) -> None:
-    """Only a small vocabulary can refuse a text. It should do so now, not in mid-run."""
+    """Fail now, and not during training, if a small vocabulary cannot encode a text."""
     for _, questions in data.bags:
         for each in questions:
             try:
@@ -125,19 +127,19 @@ def _started(
             yield None
             return
         torch.manual_seed(recipe.seed)
-        with trainer.explaining_memory():
+        with trainer.out_of_memory_errors():
             yield _Run(folder, record, recipe, start, load_parts(start, settings))
         state.wait_for_everyone()
 
 
-def as_student(model: CanvasModel, recipe: CanvasTrainConfig) -> Any:
-    """With a fresh adapter. The model itself can then no longer encode or answer."""
+def with_adapter(model: CanvasModel, recipe: CanvasTrainConfig) -> Any:
+    """Wrap the model with a new LoRA adapter. `model` can then no longer encode or answer."""
     model.network.model.visual = None  # its features are on disk
     gc.collect()
     release_device_memory()
     if recipe.recompute:
-        enable = getattr(model.network.model.language_model, f"{trainer.RECOMPUTE}_enable")
-        enable({"use_reentrant": False})
+        text = model.network.model.language_model
+        getattr(text, f"{trainer.GRADIENT_CHECKPOINTING}_enable")({"use_reentrant": False})
     lora = LoraConfig(
         r=recipe.rank,
         lora_alpha=recipe.alpha,
@@ -152,7 +154,7 @@ def as_student(model: CanvasModel, recipe: CanvasTrainConfig) -> Any:
 def _train(
     run: _Run,
     draw: Callable[[int], Pack],
-    tested: Sequence[Pack] | trainer.Samples,
+    val_set: Sequence[Pack] | trainer.Samples,
     score: Callable[[str, Exchange], float],
     real_features: Tensor,
     keep_best: bool = False,
@@ -160,13 +162,15 @@ def _train(
     model, recipe, prompt = run.model, run.recipe, run.model.prompt
     metric = copy.deepcopy(model.metric)
     outcome = trainer.fit(
-        as_student(model, recipe),
+        with_adapter(model, recipe),
         recipe,
         draw,
         partial(collate, prompt=prompt),
         run.folder,
         bfloat16=run.record["dtype"] == "bfloat16",
-        validation=partial(validate, packs=tested, prompt=prompt, score=score) if tested else None,
+        validation=partial(validate, packs=val_set, prompt=prompt, score=score)
+        if val_set
+        else None,
         keep_best=keep_best,
     )
     if PartialState().is_main_process:

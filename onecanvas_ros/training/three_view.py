@@ -24,7 +24,7 @@ from onecanvas_ros.training.three_view_data import Examples
 _log = logging.getLogger(__name__)
 _MIN_PIXELS = 1024
 _VISION_TOKENS = "<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"
-_TRAINERS_OWN = (
+_TRAINER_FILES = (
     "*.pt",
     "*.pth",
     "*.bin",
@@ -35,27 +35,27 @@ _TRAINERS_OWN = (
 )
 
 
-class _Private(trainer.WithRecipe):
+class _NoTelemetry(trainer.OptimizerMixin):
     def _send_telemetry(self) -> None:
-        """TRL would report each run to Hugging Face."""
+        """Disabled, since TRL would report each run to Hugging Face."""
 
     def create_model_card(self, *_: Any, **__: Any) -> None:
-        """Its card would credit the wrong method."""
+        """Disabled, since TRL's model card would credit the wrong method."""
 
 
-class _Supervised(_Private, SFTTrainer):
+class _SftTrainer(_NoTelemetry, SFTTrainer):
     pass
 
 
-class _Reinforced(_Private, GRPOTrainer):
+class _GrpoTrainer(_NoTelemetry, GRPOTrainer):
     pass
 
 
 def train_views(
-    taught: Examples, tested: Examples, config: ModelConfig, folder: Path
+    train_set: Examples, val_set: Examples, config: ModelConfig, folder: Path
 ) -> dict[str, Any]:
     """Train the examples' stage. Returns its entry in the lineage."""
-    stage, recipe = taught.stage, _with_steps(taught)
+    stage, recipe = train_set.stage, _with_steps(train_set)
     device, state = trainer.join(choose_device(config.device)), PartialState()
     trainer.check_batch(recipe, state.num_processes)
     start, known = runs.views_start(config)
@@ -66,16 +66,17 @@ def train_views(
         )
     described = {
         "stage": stage,
-        "data": {"examples": len(taught), "generated": taught.entries is None},
+        "data": {"examples": len(train_set), "generated": train_set.entries is None},
         "train": recipe.model_dump(mode="json"),
     }
     bfloat16 = choose_dtype(config.dtype, device) == torch.bfloat16
     record = {**described, "start": [start.label], "dtype": "bfloat16" if bfloat16 else "float32"}
-    with runs.opened(folder, record, state.is_main_process), trainer.explaining_memory():
+    with runs.opened(folder, record, state.is_main_process), trainer.out_of_memory_errors():
         if (folder / runs.WHOLE).exists():
             _log.info("%s has finished already.", folder)
             return export.read_lineage(folder / runs.WHOLE)[-1]
-        # Steps this small would be rounded away in bfloat16 weights. The trainer moves them.
+        # Load in float32, since bfloat16 weights would round the updates away. The trainer moves
+        # the model to its device.
         network, processor = load_network(start, torch.device("cpu"), torch.float32)
         Prompt(processor.tokenizer, []).opening(VIEWS_REQUEST)  # a small vocabulary may lack it
         network.model.visual.requires_grad_(recipe.train_vision)
@@ -83,9 +84,9 @@ def train_views(
         size["shortest_edge"] = _MIN_PIXELS
         size["longest_edge"] = min(size["longest_edge"], recipe.max_pixels)
         common = trainer.common_arguments(recipe, folder, device.type == "cpu", bfloat16)
-        common |= {trainer.RECOMPUTE: recipe.recompute, "save_total_limit": 2}
-        make = _reinforced if stage == "grpo" else _supervised
-        outcome = trainer.run(make(network, processor, recipe, common, taught, tested), recipe)
+        common |= {trainer.GRADIENT_CHECKPOINTING: recipe.recompute, "save_total_limit": 2}
+        make = _grpo_trainer if stage == "grpo" else _sft_trainer
+        outcome = trainer.run(make(network, processor, recipe, common, train_set, val_set), recipe)
         if state.is_main_process:
             entry = {
                 **described,
@@ -95,7 +96,7 @@ def train_views(
             }
             stages = [*export.read_lineage(start.folder), entry]
             with export.whole(folder / runs.WHOLE) as partial:
-                skipped = shutil.ignore_patterns(*_TRAINERS_OWN)
+                skipped = shutil.ignore_patterns(*_TRAINER_FILES)
                 shutil.copytree(outcome.checkpoint, partial, ignore=skipped, dirs_exist_ok=True)
                 settings = {**known, "stage": stage, "max_grid": recipe.max_grid}
                 runs.write_json(partial / VIEWS_SETTINGS, settings)
@@ -104,59 +105,59 @@ def train_views(
     return export.read_lineage(folder / runs.WHOLE)[-1]
 
 
-def _with_steps(taught: Examples) -> ViewsRecipe:
-    recipe, answers = taught.recipe, len(taught)
-    if taught.stage == "grpo":
+def _with_steps(train_set: Examples) -> ViewsRecipe:
+    recipe, answers = train_set.recipe, len(train_set)
+    if train_set.stage == "grpo":
         answers *= recipe.generations
         rollout = recipe.batch * recipe.steps_a_rollout
         if rollout % recipe.generations or rollout > answers:
             raise ConfigError(
                 f"A rollout of {rollout} answers (train.batch times train.steps_a_rollout) cannot "
-                f"be made of {recipe.generations} each to at most {len(taught)} examples.",
+                f"be made of {recipe.generations} each to at most {len(train_set)} examples.",
                 "Lower train.batch, to a multiple of train.generations.",
             )
     steps = recipe.steps or math.ceil(recipe.epochs * answers / recipe.batch)
     return recipe.changed({"steps": steps})
 
 
-def _supervised(
+def _sft_trainer(
     network: Any,
     processor: Any,
     recipe: ViewsRecipe,
     common: dict[str, Any],
-    taught: Examples,
-    tested: Examples,
+    train_set: Examples,
+    val_set: Examples,
 ) -> Any:
     arguments = SFTConfig(
         **common,
         max_length=None,
-        eval_strategy="steps" if tested else "no",
+        eval_strategy="steps" if val_set else "no",
         per_device_eval_batch_size=common["per_device_train_batch_size"],
     )
-    return _Supervised(
+    return _SftTrainer(
         network,
         trainer.on_one_device(arguments),
-        train_dataset=taught.dataset(),
-        eval_dataset=tested.dataset() if tested else None,
+        train_dataset=train_set.dataset(),
+        eval_dataset=val_set.dataset() if val_set else None,
         processing_class=processor,
     )
 
 
-def _reinforced(
+def _grpo_trainer(
     network: Any,
     processor: Any,
     recipe: ViewsRecipe,
     common: dict[str, Any],
-    taught: Examples,
-    tested: Examples,
+    train_set: Examples,
+    val_set: Examples,
 ) -> Any:
-    judge = strict_reward if recipe.reward == "strict" else slack_reward
+    reward_fn = strict_reward if recipe.reward == "strict" else slack_reward
 
     def boxed(
         completions: Sequence[Any], answers: Sequence[Sequence[str]], **_: Any
     ) -> list[float]:
         texts = (each[0]["content"] for each in completions)
-        return [judge(text, own) for text, own in zip(texts, answers, strict=True)]
+        return [reward_fn(text, own) for text, own in zip(texts, answers, strict=True)]
 
     processor.tokenizer.padding_side = "left"  # as TRL pads the prompts themselves
     # A run resumes exactly only between rollouts.
@@ -176,10 +177,10 @@ def _reinforced(
             "suppress_tokens": processor.tokenizer.convert_tokens_to_ids(list(_VISION_TOKENS))
         },
     )
-    return _Reinforced(
+    return _GrpoTrainer(
         network,
         boxed,
         trainer.on_one_device(arguments),
-        train_dataset=taught.dataset(),
+        train_dataset=train_set.dataset(),
         processing_class=processor,
     )

@@ -15,7 +15,7 @@ from onecanvas_ros.training.config import ViewsRecipe
 
 @dataclass(frozen=True)
 class Examples:
-    """Those of a folder or, without one, generated ones."""
+    """Examples from a folder, or generated ones if `entries` is None."""
 
     stage: str
     recipe: ViewsRecipe
@@ -62,23 +62,23 @@ def _target(stage: str, recipe: ViewsRecipe, sample: orthomind.Sample | orthomin
 def find_examples(
     stage: str, recipe: ViewsRecipe, folder: Path | None
 ) -> tuple[Examples, Examples]:
-    """Those to train on and those to validate on. Checks them, without a model."""
+    """The training and validation examples, checked without loading a model."""
     orthomind.DatasetSpec(1, tasks=sorted(set(recipe.tasks)) or orthomind.TASKS)
-    taught = tested = None
+    train_set = val_set = None
     if folder:
-        taught = orthomind.read_folder(folder, "train")
-        tested = orthomind.read_folder(folder, "test") if any(folder.rglob("test.jsonl")) else []
-        taught, tested = (
+        train_set = orthomind.read_folder(folder, "train")
+        val_set = orthomind.read_folder(folder, "test") if any(folder.rglob("test.jsonl")) else []
+        train_set, val_set = (
             [each for each in part if each.task in (recipe.tasks or orthomind.TASKS)]
-            for part in (taught, tested)
+            for part in (train_set, val_set)
         )
-        if not taught:
+        if not train_set:
             raise DatasetError(f"{folder} has none of train.tasks.", "Leave that setting out.")
         if stage != "grpo":
-            tested = [each for each in tested if _target(stage, recipe, each)]
-        for each in taught + tested:
+            val_set = [each for each in val_set if _target(stage, recipe, each)]
+        for each in train_set + val_set:
             _check(stage, recipe, each)
-    return Examples(stage, recipe, "train", taught), Examples(stage, recipe, "test", tested)
+    return Examples(stage, recipe, "train", train_set), Examples(stage, recipe, "test", val_set)
 
 
 def _check(stage: str, recipe: ViewsRecipe, entry: orthomind.Entry) -> None:

@@ -1,4 +1,4 @@
-"""What is trained: the stock text tower and the metric embedding, over packed sequences."""
+"""The trained module: the stock text tower and the metric embedding, on packed sequences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,10 +33,10 @@ def _span(first: int, lengths: Sequence[int], log_weights: Tensor | None, like: 
     if log_weights is not None:
         bias[:prefix] = log_weights
 
-    def mask(asking: slice) -> Tensor:
-        keys = slice(asking.stop)
-        own = (owner[keys] == 0) | (owner[keys] == owner[asking, None])
-        return torch.where(own & (rows[keys] <= rows[asking, None]), bias[keys], -torch.inf)
+    def mask(queries: slice) -> Tensor:
+        keys = slice(queries.stop)
+        own = (owner[keys] == 0) | (owner[keys] == owner[queries, None])
+        return torch.where(own & (rows[keys] <= rows[queries, None]), bias[keys], -torch.inf)
 
     return _Span(
         slice(first, first + prefix),
@@ -49,12 +49,12 @@ def _span(first: int, lengths: Sequence[int], log_weights: Tensor | None, like: 
 def _attend(
     module: Any, query: Tensor, keys: Tensor, values: Tensor, *_: Any, **options: Any
 ) -> tuple[Tensor, None]:
-    """Attention pack by pack, so that the canvas needs no mask and packs cost nothing together."""
+    """Attend within each pack, so the canvas needs no mask and cost is linear in the packs."""
 
-    def among(asking: slice, first: int, mask: Tensor | None) -> Tensor:
-        seen = slice(first, asking.stop)
+    def attend(queries: slice, first: int, mask: Tensor | None) -> Tensor:
+        seen = slice(first, queries.stop)
         return scaled_dot_product_attention(
-            query[:, :, asking],
+            query[:, :, queries],
             keys[:, :, seen],
             values[:, :, seen],
             attn_mask=mask,
@@ -63,25 +63,25 @@ def _attend(
         )
 
     is_last = module.layer_idx == module.config.num_hidden_layers - 1
-    mixed = []
+    outputs = []
     for span in options["spans"]:
         first = span.canvas.start
         if is_last:  # nothing reads the canvas after this layer
-            mixed.append(torch.zeros_like(query[:, :, span.canvas], dtype=values.dtype))
+            outputs.append(torch.zeros_like(query[:, :, span.canvas], dtype=values.dtype))
         else:
-            mixed.append(among(span.canvas, first, span.canvas_mask))
-        mixed.append(among(span.questions, first, span.question_mask))
-    return torch.cat(mixed, dim=2).transpose(1, 2), None
+            outputs.append(attend(span.canvas, first, span.canvas_mask))
+        outputs.append(attend(span.questions, first, span.question_mask))
+    return torch.cat(outputs, dim=2).transpose(1, 2), None
 
 
 AttentionInterface.register(_ATTENTION, _attend)
 
 
 class TrainModel(nn.Module):
-    """It takes a model's modules over, under the names that they have in Qwen3-VL.
+    """Wraps a model's modules, keeping their Qwen3-VL names.
 
-    With `pinned_ratio`, each pass scales the metric embedding to that share of the features' mean
-    norm, so that the first stage can neither ignore it nor let it drown the features.
+    With `pinned_ratio`, each pass scales the metric embedding to that fraction of the features'
+    mean norm, so that in stage 1 it is neither ignored nor dominant.
     """
 
     accepts_loss_kwargs = True  # so that the loss is a mean over a whole step's answer tokens

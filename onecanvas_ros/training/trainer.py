@@ -1,4 +1,4 @@
-"""One stage on `transformers.Trainer`: accumulation, progress, curves, checkpoints and resuming."""
+"""Runs a stage on `transformers.Trainer`, with progress, TensorBoard, checkpoints and resuming."""
 
 import atexit
 import json
@@ -28,14 +28,14 @@ _log = logging.getLogger(__name__)
 WAIT_S = 7 * 86_400  # for other processes, which may be encoding their share of the scenes
 # transformers has renamed this argument, and its method, within the supported versions.
 _IS_RENAMED = hasattr(TrainingArguments, "activation_checkpointing")
-RECOMPUTE = "activation_checkpointing" if _IS_RENAMED else "gradient_checkpointing"
+GRADIENT_CHECKPOINTING = "activation_checkpointing" if _IS_RENAMED else "gradient_checkpointing"
 
 Validation = Callable[[Any, Any], dict[str, float]]  # of the wrapped model and its accelerator
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Each is drawn from its number alone, so neither resuming nor sharding changes it."""
+    """A dataset whose samples depend only on their index, not on resuming or sharding."""
 
     draw: Callable[[int], Any]
     count: int
@@ -54,8 +54,8 @@ class Outcome:
     scores: dict[str, float]
 
 
-class WithRecipe:
-    """Comes before a trainer class among the bases."""
+class OptimizerMixin:
+    """Trainer mixin that builds our optimizer. List it before the trainer class."""
 
     recipe: TrainConfig
     model: Any
@@ -65,7 +65,7 @@ class WithRecipe:
         return self.optimizer
 
 
-class _Trainer(WithRecipe, Trainer):
+class _Trainer(OptimizerMixin, Trainer):
     validation: Validation | None
     control: Any
 
@@ -79,7 +79,7 @@ class _Trainer(WithRecipe, Trainer):
         self.control = self.callback_handler.on_evaluate(
             self.args, self.state, self.control, scores
         )
-        # Of two steps with one score, the later is the better.
+        # Break ties in favour of the later step.
         return {**scores, "eval_merit": found.get("score", 0) + 1e-9 * self.state.global_step}
 
 
@@ -106,7 +106,7 @@ class _Progress(TrainerCallback):
         if not math.isfinite(logs.get("loss", 0)):
             raise OneCanvasError(
                 f"The loss is {logs['loss']} by step {state.global_step}.",
-                "Start a new run with a lower train.rate.",
+                "Start a new run with a lower learning rate (train.rate).",
             )
         shown = [key for key in logs if key in ("loss", "reward") or _is_score(key)]
         text = ", ".join(f"{key.removeprefix('eval_')} {logs[key]:.3g}" for key in shown)
@@ -125,12 +125,12 @@ def _is_score(key: str) -> bool:
 
 
 def newest_checkpoint(folder: Path) -> Path | None:
-    """Of those that are whole. A kill can leave one without its state, which is written last."""
-    whole = {}
+    """The newest complete checkpoint. Its state file is written last, so it marks completion."""
+    complete = {}
     for state in folder.glob("checkpoint-*/trainer_state.json"):
         with suppress(ValueError):
-            whole[json.loads(state.read_bytes())["global_step"]] = state.parent
-    return whole[max(whole)] if whole else None
+            complete[json.loads(state.read_bytes())["global_step"]] = state.parent
+    return complete[max(complete)] if complete else None
 
 
 def check_batch(recipe: TrainConfig, processes: int) -> None:
@@ -142,7 +142,7 @@ def check_batch(recipe: TrainConfig, processes: int) -> None:
 
 
 @contextmanager
-def explaining_memory() -> Iterator[None]:
+def out_of_memory_errors() -> Iterator[None]:
     try:
         with plain_memory_errors():
             yield
@@ -154,7 +154,7 @@ def explaining_memory() -> Iterator[None]:
 
 
 def join(device: torch.device) -> torch.device:
-    """Meet the other processes of an `accelerate launch`, if any. Returns this one's device."""
+    """Join the process group of `accelerate launch`, if any. Returns this process's device."""
     state = PartialState(cpu=device.type == "cpu", timeout=timedelta(seconds=WAIT_S))
     if state.num_processes > 1:  # a thread of the group that outlives the interpreter aborts it
         atexit.register(state.destroy_process_group)
@@ -164,15 +164,15 @@ def join(device: torch.device) -> torch.device:
 def common_arguments(
     recipe: TrainConfig, folder: Path, on_cpu: bool, bfloat16: bool
 ) -> dict[str, Any]:
-    """Of `TrainingArguments`. A step is the same however many processes share it."""
+    """Shared `TrainingArguments`. The global batch size is independent of the process count."""
     processes = PartialState().num_processes
     check_batch(recipe, processes)
-    each_pass = math.gcd(recipe.device_batch, recipe.batch // processes)
+    micro_batch = math.gcd(recipe.device_batch, recipe.batch // processes)
     return {
         "output_dir": str(folder),
         "max_steps": recipe.steps,
-        "per_device_train_batch_size": each_pass,
-        "gradient_accumulation_steps": recipe.batch // processes // each_pass,
+        "per_device_train_batch_size": micro_batch,
+        "gradient_accumulation_steps": recipe.batch // processes // micro_batch,
         "lr_scheduler_type": "cosine",
         "warmup_steps": recipe.warmup_share,
         "seed": recipe.seed,
@@ -194,7 +194,7 @@ def common_arguments(
 
 
 def on_one_device(arguments: Any) -> Any:
-    """A process that sees several GPUs would otherwise split each pass over them."""
+    """Disable DataParallel, which a process that sees several GPUs would otherwise use."""
     arguments._n_gpu = min(arguments.n_gpu, 1)
     return arguments
 

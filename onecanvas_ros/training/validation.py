@@ -1,4 +1,4 @@
-"""Scores the answers that a model in training would give."""
+"""Validation during training: loss and greedy-answer scores."""
 
 import json
 from collections import defaultdict
@@ -50,9 +50,9 @@ def validate(
 def _greedy(model: Any, accelerator: Any, pack: Pack, prompt: Prompt) -> tuple[float, list[str]]:
     """The loss, and the greedy answers, each at most one token longer than the true one.
 
-    The true answer is a first draft, which each pass replaces by what the model would say after
-    each of its tokens. That settles on the greedy answer whatever the draft, mostly in two passes,
-    and needs nothing but the forward pass.
+    This is Jacobi decoding with the true answer as the first draft: each forward pass replaces the
+    draft with the model's next-token predictions. It converges to the greedy answer from any draft,
+    usually in two passes.
     """
     batch = send_to_device(collate([pack], prompt), accelerator.device)
     sizes = [len(prompt.answer(each.answer)) for each in pack.exchanges]
@@ -63,13 +63,13 @@ def _greedy(model: Any, accelerator: Any, pack: Pack, prompt: Prompt) -> tuple[f
     for _ in range(max(accelerator.gather(torch.tensor([max(sizes)], device=fed.device)))):
         output = model(**batch)
         losses.append(float(output["loss"]))
-        said = output["logits"].argmax(dim=1)
-        draft = torch.where(said == prompt.image_id, min(prompt.stop_ids), said)[fed]
+        predicted = output["logits"].argmax(dim=1)
+        draft = torch.where(predicted == prompt.image_id, min(prompt.stop_ids), predicted)[fed]
         if not accelerator.reduce((batch["input_ids"][draft_rows] != draft).sum()):
             break
         batch["input_ids"][draft_rows] = draft
     answers = []
-    for ids in (each.tolist() for each in said.split(sizes)):
+    for ids in (each.tolist() for each in predicted.split(sizes)):
         end = next((at for at, each in enumerate(ids) if each in prompt.stop_ids), len(ids))
         answers.append(prompt.text(ids[:end]))
     return losses[0], answers
@@ -81,18 +81,18 @@ def score_exchange(prediction: str, exchange: Exchange) -> float:
 
 
 def box_f1(prediction: str, truth: str) -> float:
-    """Of `bbox_3d` lists, matched one to one at an intersection over union of 0.25."""
+    """F1 of two `bbox_3d` lists, matched one to one at an IoU of 0.25."""
     try:
-        said, true = (
+        predicted, true = (
             np.array([box["bbox_3d"] for box in json.loads(each.replace(" ", ""))], float)
             for each in (prediction, truth)
         )
-        said = said.reshape(len(said), 1, 6)
+        predicted = predicted.reshape(len(predicted), 1, 6)
     except (KeyError, TypeError, ValueError):
         return 0.0
-    high = np.minimum(*(each[..., :3] + each[..., 3:] / 2 for each in (said, true)))
-    low = np.maximum(*(each[..., :3] - each[..., 3:] / 2 for each in (said, true)))
+    high = np.minimum(*(each[..., :3] + each[..., 3:] / 2 for each in (predicted, true)))
+    low = np.maximum(*(each[..., :3] - each[..., 3:] / 2 for each in (predicted, true)))
     shared = (high - low).clip(0).prod(axis=-1)
-    union = said[..., 3:].prod(axis=-1) + true[:, 3:].prod(axis=-1) - shared
+    union = predicted[..., 3:].prod(axis=-1) + true[:, 3:].prod(axis=-1) - shared
     hits = (shared > 0) & (shared >= _BOX_IOU * union)
     return float(2 * hits[linear_sum_assignment(hits, maximize=True)].sum() / sum(hits.shape))

@@ -78,7 +78,7 @@ def test_the_panorama_shows_the_red_box_where_it_stands(run, bag, tmp_path):
         (["ask", "BAG", "?", "--origin", "camera", "--pose", 0, 0, 0, 0], 2, "not both"),
         (["canvas", "BAG", "--out", "canvas.jpg"], 2, ".png, .ply, .npz"),
         (["canvas", "BAG", "--out", "/dev/null/canvas.png"], 1, "Cannot write"),
-        (["bench", "ingest", "--shape", "2b"], 2, "--shape goes with"),
+        (["bench", "ingest", "--shape", "2b"], 2, "--shape replaces --model"),
     ],
 )
 def test_failures_have_a_status_and_a_message_and_no_output(run, bag, arguments, status, message):

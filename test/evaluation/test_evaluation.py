@@ -492,7 +492,7 @@ def test_missing_and_damaged_scenes_are_named_and_can_be_added_later(run, vsi, a
 
     status, out, errors = run(*command)
 
-    assert (status, json.loads(out)["count"], "4 questions were passed over" in errors) == (
+    assert (status, json.loads(out)["count"], "4 questions were skipped" in errors) == (
         1,
         2,
         True,
@@ -510,7 +510,7 @@ def test_missing_and_damaged_scenes_are_named_and_can_be_added_later(run, vsi, a
     )
 
     status, _, errors = run("eval", "vsi", "--data", vsi / "VSI-Bench", "--out", tmp_path / "none")
-    assert (status, "No scene of VSI-Bench is there" in errors) == (1, True)
+    assert (status, "No scene of VSI-Bench was found" in errors) == (1, True)
 
 
 def test_a_restart_with_a_model_that_cannot_load_keeps_the_earlier_run(run, vsi, tmp_path):

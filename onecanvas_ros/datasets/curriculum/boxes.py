@@ -88,24 +88,24 @@ def random_boxes(
     return Boxes(np.zeros((count, 3)), rng.permuted(sides_m, axis=1), rotations)
 
 
-def settle(boxes: Boxes, places_m: np.ndarray, room_m: np.ndarray) -> Boxes:
-    """Put each box on the first place where its bounding sphere is free; leave out the others.
+def settle(boxes: Boxes, places_m: np.ndarray, clearance_m: np.ndarray) -> Boxes:
+    """Put each box at the first place where its bounding sphere fits; drop those that do not.
 
-    `room_m` is each place's distance to whatever is already there.
+    `clearance_m` is each place's distance to whatever is already there.
     """
     centres_m, placed, radii_m = boxes.centres_m.copy(), [], boxes.radii_m
     for index in np.argsort(-radii_m).tolist():
-        free = room_m > radii_m[index]
+        free = clearance_m > radii_m[index]
         if free[first := free.argmax()]:
             centres_m[index] = places_m[first]
             apart_m = np.sqrt(((places_m - places_m[first]) ** 2).sum(axis=1))
-            room_m = np.minimum(room_m, apart_m - radii_m[index])
+            clearance_m = np.minimum(clearance_m, apart_m - radii_m[index])
             placed.append(index)
     return replace(boxes, centres_m=centres_m)[sorted(placed)]
 
 
 def scatter(boxes: Boxes, setting: Setting, rng: np.random.Generator) -> Boxes:
-    """Anywhere in the host's middle or, now and then, all on one ray, where angles say nothing."""
+    """Place boxes in the host's middle or, sometimes, on one ray so that only range differs."""
     if rng.random() >= _ON_A_RAY_SHARE:
         return settle(boxes, setting.places(128, rng), np.full(128, np.inf))
     towards_m = setting.places(1, rng)
@@ -115,8 +115,8 @@ def scatter(boxes: Boxes, setting: Setting, rng: np.random.Generator) -> Boxes:
 
 def nearest_points(corners_m: np.ndarray, other_corners_m: np.ndarray) -> np.ndarray:
     """(2, 3): the point of each of two boxes that is nearest to the other."""
-    # Each point is a corner plus shares of three edges, so this is bounded least squares.
-    # (`nnls` over the corners is quicker, but SciPy 1.15's stops short of the minimum.)
+    # Each point is a corner plus fractions of three edges, so this is bounded least squares.
+    # (`nnls` over the corners is faster, but in SciPy 1.15 it stops short of the minimum.)
     starts_m = corners_m[0], other_corners_m[0]
     own, other = (each[[1, 2, 4]] - each[0] for each in (corners_m, other_corners_m))
     system = np.vstack([own, -other]).T
@@ -125,7 +125,7 @@ def nearest_points(corners_m: np.ndarray, other_corners_m: np.ndarray) -> np.nda
 
 
 def segment_distances(points_m: np.ndarray, path_m: np.ndarray) -> np.ndarray:
-    """From each of (N, d) points to a path through (K, d) points."""
+    """Distance from each of (N, d) points to a polyline through (K, d) points."""
     legs_m = np.diff(path_m, axis=0)
     offsets_m = points_m[:, None] - path_m[:-1]
     along = ((offsets_m * legs_m).sum(axis=2) / (legs_m**2).sum(axis=1)).clip(0, 1)

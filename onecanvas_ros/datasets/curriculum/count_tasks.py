@@ -28,13 +28,15 @@ def _alike(count: int, rng: np.random.Generator, upright: bool) -> Boxes:
     return replace(boxes, sides_m=np.tile(boxes.sides_m[0], (count, 1)))
 
 
-def count(wording: Wording, setting: Setting, rng: np.random.Generator, lot: float) -> Problem:
-    boxes = scatter(_alike(int(16**lot), rng, upright=False), setting, rng)
+def count(
+    wording: Wording, setting: Setting, rng: np.random.Generator, label_draw: float
+) -> Problem:
+    boxes = scatter(_alike(int(16**label_draw), rng, upright=False), setting, rng)
     return Problem(wording[0], wording[1](len(boxes)), boxes, [0], counted=0)
 
 
-def side(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | None:
-    total = 3 + int(np.searchsorted([0.3, 0.65, 0.9], lot))
+def side(setting: Setting, rng: np.random.Generator, label_draw: float) -> Problem | None:
+    total = 3 + int(np.searchsorted([0.3, 0.65, 0.9], label_draw))
     asked, sectors = rng.integers(4), rng.integers(4, size=total)
     answer = int((sectors == asked).sum())
     if answer in (0, total):
@@ -46,7 +48,7 @@ def side(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | No
     boxes = Boxes(*map(np.concatenate, zip(vars(pose).values(), vars(alike).values(), strict=True)))
     boxes = boxes.at(setting.places(1, rng) + offsets_m)
     if boxes.sides_m.max() < 0.15:
-        return None  # two all but coincide
+        return None  # two boxes nearly coincide
     question = (
         f"I am standing at @ and facing @. How many @ are {_SIDES[asked]}? Answer with a single "
         "integer."

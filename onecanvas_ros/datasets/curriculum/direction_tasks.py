@@ -75,7 +75,7 @@ def _bearings(ahead: np.ndarray, towards: np.ndarray) -> np.ndarray:
 def _centres(
     setting: Setting, rng: np.random.Generator, sectors: Sectors, label: int, count: int
 ) -> np.ndarray | None:
-    """Host points for a standpoint, what it faces and a target; of two, it faces forward."""
+    """Host points for the observer, what it faces, and the target. With two, it faces +y."""
     chosen = rng.integers(len(setting.points_m), size=(count, _TRIES))
     points_m, frames = setting.points_m[chosen], setting.frame_index[chosen]
     steps_m = points_m[1:] - points_m[0]
@@ -108,9 +108,9 @@ def _standing(
 
 
 def direction(
-    sectors: Sectors, setting: Setting, rng: np.random.Generator, lot: float
+    sectors: Sectors, setting: Setting, rng: np.random.Generator, label_draw: float
 ) -> Problem | None:
-    label = int(lot * len(sectors.labels))
+    label = int(label_draw * len(sectors.labels))
     question = (
         "If you are standing at @ and facing @, with the target at @, is the target to the "
         f"{sectors.wording}?"
@@ -119,8 +119,8 @@ def direction(
     return _standing(sectors, setting, rng, label, wording)
 
 
-def clock(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | None:
-    label = int(lot * 12)
+def clock(setting: Setting, rng: np.random.Generator, label_draw: float) -> Problem | None:
+    label = int(label_draw * 12)
     question = (
         "If you are standing at @ and facing @, in what o'clock direction is @? Answer with an "
         'hour from 1 to 12 (e.g. "3 o\'clock").'
@@ -129,10 +129,10 @@ def clock(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | N
 
 
 def from_camera(
-    sectors: Sectors, setting: Setting, rng: np.random.Generator, lot: float
+    sectors: Sectors, setting: Setting, rng: np.random.Generator, label_draw: float
 ) -> Problem | None:
     """The canvas faces as a camera does, so "front" is farther from that camera."""
-    label = int(lot * len(sectors.labels))
+    label = int(label_draw * len(sectors.labels))
     centres_m = _centres(setting, rng, sectors, label, 2)
     if centres_m is None:
         return None

@@ -1,4 +1,4 @@
-"""The scenes whose geometry steers where boxes go. Their own patches are never shown."""
+"""Host scenes, whose geometry guides box placement. Their own patches are never shown."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL, camera_heading
 from onecanvas_ros.core.records import Origin
 from onecanvas_ros.memory.canvas.placement import offsets_from
 
-_POINTS = 256  # that one sample looks at
+_POINTS = 256  # host points used per sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Host:
 
 
 def augmented_origin(cameras: np.ndarray, rng: np.random.Generator, turn: bool = True) -> Origin:
-    """At one of (F, 4, 4) cameras, facing anywhere or, without `turn`, as that camera does."""
+    """A random one of (F, 4, 4) cameras, with a random heading if `turn`, else the camera's."""
     posed = np.flatnonzero(np.isfinite(cameras[:, 0, 0]))
     pose = cameras[posed[rng.integers(len(posed))]]
     heading_rad = rng.uniform(-math.pi, math.pi) if turn else camera_heading(pose)

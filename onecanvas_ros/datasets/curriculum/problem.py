@@ -1,4 +1,4 @@
-"""What a task draws, before it is turned into tokens."""
+"""A sampled task, before it is turned into tokens."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ class Problem:
     """Each `@` in the question marks the box that `marked` lists in its place.
 
     Attributes:
-        centred: boxes whose mark tells where they are. Any other must be found by its looks.
-        counted: the first of the boxes that look alike, which run to the end.
+        centred: boxes whose mark is at their centre. Others must be found by appearance.
+        counted: boxes from this index on look alike.
         solid: False if a box is no more than one token at its centre.
         is_room: every token looks different, and there are no distractors.
         frames: for each box, the frames in which it shows, if they matter.
-        room_m: the distance from (N, 3) points to what distractors must stay clear of.
+        clearance_m: the distance from (N, 3) points to what distractors must stay clear of.
     """
 
     question: str
@@ -32,7 +32,7 @@ class Problem:
     solid: bool = True
     is_room: bool = False
     frames: Sequence[np.ndarray] = ()
-    room_m: Callable[[np.ndarray], np.ndarray] | None = None
+    clearance_m: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 def multiple_choice(

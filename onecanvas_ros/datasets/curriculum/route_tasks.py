@@ -17,9 +17,11 @@ _OPENING = (
 )
 
 
-def route(turns: int, setting: Setting, rng: np.random.Generator, lot: float) -> Problem | None:
+def route(
+    turns: int, setting: Setting, rng: np.random.Generator, label_draw: float
+) -> Problem | None:
     """Half start facing a box off the path, which adds a first turn that may be a turn back."""
-    facing_away, share = divmod(2 * lot, 1)
+    facing_away, share = divmod(2 * label_draw, 1)
     choices = [list(_DEGREES)] * int(facing_away) + [list(_DEGREES)[:2]] * turns
     sequences = list(product(*choices))
     taken = sequences.pop(int(share * len(sequences)))
@@ -47,5 +49,5 @@ def route(turns: int, setting: Setting, rng: np.random.Generator, lot: float) ->
         *multiple_choice(question, options, options[0], rng),
         boxes,
         [0, count - 1 if facing_away else 1, turns + 1, *range(1, turns + 2)],
-        room_m=lambda points_m: segment_distances(points_m[:, :2], (path_m + shift_m)[:, :2]),
+        clearance_m=lambda points_m: segment_distances(points_m[:, :2], (path_m + shift_m)[:, :2]),
     )

@@ -25,8 +25,8 @@ _TRIES_ON_GIVEN_HOSTS = 30
 _BOX_TOKENS, _DISTRACTOR_TOKENS = 200, 16
 _NEAREST_M = 0.1
 
-# A task returns None to be tried again. The lot, from 0 to 1, stays the same across tries and
-# decides whatever must stay balanced, so that failed placements cannot bias the answers.
+# A task returns None to be retried. `label_draw`, from 0 to 1, is fixed across retries and picks
+# whatever must stay balanced, so that failed placements cannot bias the answers.
 Task = Callable[[Setting, np.random.Generator, float], Problem | None]
 FAMILIES: dict[str, dict[str, Task]] = {
     "metric": {
@@ -64,7 +64,7 @@ class Sample:
     Attributes:
         rows: (N,) each token's row in the pool of features.
         marks: the anchor token that each mark of the question copies.
-        blank: anchors that show no features, lest they be counted.
+        blank: anchors that have their features zeroed, so that they are not counted.
     """
 
     task: str
@@ -81,32 +81,32 @@ class Sample:
 def draw_sample(
     hosts: Sequence[Host], pool_size: int, rng: np.random.Generator, task: str = ""
 ) -> Sample:
-    """Of the named task, or of any: first one of six families, then one of its tasks."""
+    """Sample the named task, or else a random family and then one of its tasks."""
     if not task:
         family = list(list(FAMILIES.values())[rng.integers(len(FAMILIES))])
         task = family[rng.integers(len(family))]
-    lot, tries = rng.random(), 0
+    label_draw, tries = rng.random(), 0
     while True:
         # A short or straight drive may have no room for a task at all.
         given = hosts and tries < _TRIES_ON_GIVEN_HOSTS
         host = hosts[int(rng.integers(len(hosts)))] if given else procedural_room(rng)
         setting = Setting(host, rng, turn=not task.startswith("camera"))
-        if problem := _TASKS[task](setting, rng, lot):
+        if problem := _TASKS[task](setting, rng, label_draw):
             return _tokens(task, problem, setting, pool_size, rng)
         tries += 1
 
 
 def _distractors(problem: Problem, setting: Setting, rng: np.random.Generator) -> Boxes:
     places_m = setting.places(96, rng)
-    # Later places, which are taken only when the host's middle is full, lie ever farther out.
+    # Later places lie farther out, and are used only when the host's middle is full.
     places_m[48:] += rng.uniform(-1, 1, (48, 3)) * np.linspace(0.5, 6, 48)[:, None] * (1, 1, 0.2)
     boxes = problem.boxes
     apart_m = np.sqrt(((places_m[:, None] - boxes.centres_m) ** 2).sum(axis=2))
-    room_m = (apart_m - boxes.radii_m).min(axis=1)
-    if problem.room_m:
-        room_m = np.minimum(room_m, problem.room_m(places_m))
+    clearance_m = (apart_m - boxes.radii_m).min(axis=1)
+    if problem.clearance_m:
+        clearance_m = np.minimum(clearance_m, problem.clearance_m(places_m))
     drawn = random_boxes(int(rng.integers(6, 13)), rng, True, longest_m=(0.2, 1), shortest_m=0.1)
-    return settle(drawn, places_m, room_m)
+    return settle(drawn, places_m, clearance_m)
 
 
 def _surfaces(problem: Problem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +147,7 @@ def _tokens(
         np.append(owners, anchored).astype(int),
     )
 
-    # The authors put the task's boxes in frame 0, which told them from the distractors.
+    # Frames are random. The authors put the task's boxes in frame 0, which leaks which they are.
     frame_index = rng.integers(setting.frame_count, size=count)[owners]
     for box, frames in enumerate(problem.frames):
         own = np.flatnonzero(owners == box)
@@ -162,7 +162,7 @@ def _tokens(
             looks[problem.counted : len(problem.boxes)] = looks[problem.counted]
         rows = looks[owners]
 
-    # Within a frame, the order must not tell a box's part in the question either.
+    # Shuffle within each frame, so that token order does not leak a box's role either.
     order = np.argsort(frame_index + rng.random(len(owners)))
     token_of = dict(zip(anchored, np.argsort(order)[first_anchor:].tolist(), strict=True))
     return Sample(

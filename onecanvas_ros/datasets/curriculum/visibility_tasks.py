@@ -15,7 +15,7 @@ _RAYS, _OFFSETS = 60, 24
 _PASSING = (0, 0.049), (0, 0.049), (0.1, 0.8), (0.95, 1)  # a quarter of the samples each
 
 
-def order(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | None:
+def order(setting: Setting, rng: np.random.Generator, label_draw: float) -> Problem | None:
     places_m = setting.places(48, rng)
     seen = setting.in_view(places_m)
     usable = np.flatnonzero(seen.sum(axis=0) >= 2)
@@ -38,7 +38,7 @@ def order(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | N
     )
 
 
-def sight(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | None:
+def sight(setting: Setting, rng: np.random.Generator, label_draw: float) -> Problem | None:
     bearing = rng.uniform(-math.pi, math.pi)
     ahead = np.array([math.cos(bearing), math.sin(bearing), 0])
     aside = rng.choice([-1, 1]) * np.array([-ahead[1], ahead[0], 0])
@@ -55,13 +55,13 @@ def sight(setting: Setting, rng: np.random.Generator, lot: float) -> Problem | N
     passing = ((middles - halves).max(axis=1) > (middles + halves).min(axis=1)).mean(axis=1)
     fitting = [np.flatnonzero((passing >= low) & (passing <= high)) for low, high in _PASSING]
     if not all(map(len, fitting)):
-        return None  # whatever the label, so that nothing but the offset depends on it
-    quarter = int(4 * lot)
+        return None  # for any label, so that only the offset depends on the label
+    quarter = int(4 * label_draw)
     moved_m = centres_m + np.outer([0, 0, 1], offsets_m[rng.choice(fitting[quarter])])
     return Problem(
         "You are standing at @. Can you see @ from this position? Answer yes or no.",
         "no" if quarter < 2 else "yes",
         replace(boxes, centres_m=moved_m),
         [0, 1],
-        room_m=lambda points_m: segment_distances(points_m, centres_m[:2]) - boxes.radii_m[1],
+        clearance_m=lambda points_m: segment_distances(points_m, centres_m[:2]) - boxes.radii_m[1],
     )

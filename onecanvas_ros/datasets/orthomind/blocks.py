@@ -15,11 +15,11 @@ COLOURS = {
     "blue": (0, 0, 255),
     "green": (0, 255, 0),
 }
-_SLIVER = 0.04  # of a face that is seen head on
+_SLIVER = 0.04  # fraction of a face seen head on
 
 
-def _look(heights: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, float]:
-    """The (N, 3) cubes; each pixel's cube, or -1 for none and -2 for an edge; a face's pixels."""
+def _render(heights: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, float]:
+    """Returns the (N, 3) cubes, each pixel's cube (-1: none, -2: edge), and pixels per face."""
     low, pose, focal_px, side_px = frame_stack(heights, size)
     faces = photograph(list(box_triangles(low, low + 1)), pose, focal_px, size) // 2
     shown = faces // 6
@@ -34,7 +34,7 @@ def _paint(shown: np.ndarray, colours: list[tuple[int, int, int]]) -> np.ndarray
 
 
 def count_blocks(heights: np.ndarray, size: tuple[int, int]) -> Problem:
-    cubes, shown, _ = _look(heights, size)
+    cubes, shown, _ = _render(heights, size)
     front, left = heights.max(axis=1).tolist(), heights.max(axis=0).tolist()
     steps, total = [], 0
     for in_front, in_left, (x, y) in columns(heights):
@@ -53,8 +53,8 @@ def count_blocks(heights: np.ndarray, size: tuple[int, int]) -> Problem:
 
 
 def count_colour(heights: np.ndarray, size: tuple[int, int], rng: np.random.Generator) -> Problem:
-    """Only visible cubes count, so it asks for no colour of which a mere sliver shows."""
-    cubes, shown, face_px = _look(heights, size)
+    """Count visible cubes of one colour, avoiding colours that have a barely visible cube."""
+    cubes, shown, face_px = _render(heights, size)
     pixels = np.bincount(shown.ravel() + 2, minlength=len(cubes) + 2)[2:]
     visible, clear = pixels > 0, pixels >= _SLIVER * face_px
     choices: list[str] = []

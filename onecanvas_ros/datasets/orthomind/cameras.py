@@ -1,4 +1,4 @@
-"""Looks at a few solids through the simulator's ray caster."""
+"""Renders a few solids with the simulator's ray caster."""
 
 from functools import lru_cache
 

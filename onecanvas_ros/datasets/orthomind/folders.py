@@ -62,7 +62,7 @@ class Entry:
 
 
 def read_folder(folder: Path, split: str = "test") -> list[Entry]:
-    """Every task that is there. Give `ood` itself to read it; its parent stands for `full`."""
+    """Read every task in the folder. The `full` subset is the default; pass `ood` directly."""
     check_choice("split", split, SPLITS)
     root = next((folder / each for each in SUBSETS if (folder / each).is_dir()), folder)
     entries: dict[str, Entry] = {}
@@ -83,7 +83,7 @@ def read_folder(folder: Path, split: str = "test") -> list[Entry]:
 
 def _entry(row: Row, task: str, folder: Path, number: int) -> Entry:
     name, answers = row.required("images"), row.texts("answer")
-    # Rows may name a place on the machine that made them.
+    # Rows may hold absolute paths from the machine that generated them.
     paths = folder / "images" / Path(name).name, folder / name
     try:
         path = next(each for each in paths[::-1] if each.is_file())
@@ -123,7 +123,7 @@ def _store(sample: Sample, root: Path) -> tuple[str, str]:
 
 @contextmanager
 def _staged(folder: Path, split: str) -> Iterator[Path]:
-    """A place to write in. Tables move last, so an interrupted run leaves no half of a set."""
+    """A staging folder. Tables are moved last, so an interrupted run leaves no partial set."""
     root = folder / SUBSETS[0]
     try:
         if any((root / place / f"{split}.jsonl").exists() for place in PLACES.values()):
@@ -152,7 +152,7 @@ def _write_rows(rows: Iterable[tuple[str, str]], root: Path, split: str) -> Iter
 
 
 def write_folder(samples: Iterable[Sample], folder: Path, split: str = "test") -> int:
-    """Returns how many there were."""
+    """Write the samples, and return their number."""
     check_choice("split", split, SPLITS)
     with _staged(folder, split) as root:
         return max(_write_rows((_store(each, root) for each in samples), root, split), default=0)
@@ -182,24 +182,24 @@ class DatasetSpec:
         return draw_sample(self.seed, self.split, self.tasks[task], index, self.max_grid, self.size)
 
 
-def _generate(request: DatasetSpec, root: Path, number: int) -> tuple[str, str]:
-    return _store(request.sample(number), root)
+def _generate(spec: DatasetSpec, root: Path, number: int) -> tuple[str, str]:
+    return _store(spec.sample(number), root)
 
 
 def generate_folder(
-    request: DatasetSpec,
+    spec: DatasetSpec,
     folder: Path,
     workers: int = 1,
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> None:
     """The files are the same for any number of workers."""
-    with _staged(folder, request.split) as root:
-        make, numbers = partial(_generate, request, root), range(request.count)
+    with _staged(folder, spec.split) as root:
+        make, numbers = partial(_generate, spec, root), range(spec.count)
         # Spawned, since the ray caster's threads do not survive a fork.
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
         try:
             rows = pool.map(make, numbers, chunksize=60) if workers > 1 else map(make, numbers)
-            for count in _write_rows(rows, root, request.split):
-                on_progress(count / request.count)
+            for count in _write_rows(rows, root, spec.split):
+                on_progress(count / spec.count)
         finally:
             pool.shutdown(cancel_futures=True)

@@ -15,7 +15,7 @@ _CHAINS, _STEPS, _RANDOM_SHARE = 192, 1000, 0.05
 
 
 def violations(maps: np.ndarray) -> np.ndarray:
-    """The occupied cells whose height the three views leave open."""
+    """The occupied cells whose height the three views do not determine."""
     settled = maps == 0
     for axis in (0, 1):
         tallest = maps.max(axis=axis, keepdims=True)
@@ -70,13 +70,13 @@ def _order(seed: int, count: int) -> np.ndarray:
 
 
 def listed_stack(n: int, split: str, seed: int, position: int) -> np.ndarray:
-    """None comes twice before all have come once."""
+    """Sample without replacement, until every stack has been used."""
     stacks = listed(n)[split]
     return stacks[_order(seed, len(stacks))[position % len(stacks)]]
 
 
 def searched_stack(n: int, split: str, rng: np.random.Generator) -> np.ndarray:
-    """Repair many random maps side by side, and take the first that passes."""
+    """Local search from many random maps at once; returns the first valid one."""
     options = np.arange(n + 1, dtype=np.int8)
     chains = np.arange(_CHAINS)
     maps = rng.integers(n + 1, size=(n, n, _CHAINS), dtype=np.int8)

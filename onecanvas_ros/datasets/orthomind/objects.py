@@ -12,7 +12,7 @@ from onecanvas_ros.views.text import TITLES
 
 _SECTORS = "front", "front right", "right", "back right", "back", "back left", "left", "front left"
 _CHOICES = "front, back, right, left, front left, front right, back left, back right"
-_LEVEL = 1.0  # an offset under this is not one that a picture shows
+_LEVEL = 1.0  # smaller offsets are not visible in the image
 _DROPS_COLOUR = 0.8
 
 

@@ -1,4 +1,4 @@
-"""Rewards the last box of a model's text.
+"""Rewards for the last boxed answer in a model's output.
 
 The authors' parser falls back on the whole text, where "the front view" would earn `front`. Here
 only a box that holds one answer earns anything.

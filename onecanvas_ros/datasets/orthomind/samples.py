@@ -1,4 +1,4 @@
-"""Draws any one sample of a generated set, without the others."""
+"""Generates any sample of a dataset by its index."""
 
 import numpy as np
 

@@ -27,7 +27,7 @@ COLOURS = {**blocks.COLOURS, "black": (0, 0, 0)}
 _UNCOLOURED, _FLOOR = (225, 225, 225), (125, 115, 100)
 _REACH, _GAP, _TRIES, _REUSE = 8.0, 4.0, 100, 0.6
 _LIGHT = np.array([-0.48, -0.36, 0.8])
-# The authors' 24 mm lens leaves a small solid 10 pixels of 400. This one just holds the floor.
+# With the authors' 24 mm lens a small solid spans 10 of 400 pixels. This one just fits the floor.
 _CAMERA, _FOCAL_HEIGHTS = orbit(np.array([0, -0.6, 0]), 32, -90, 45), 1.62
 
 
@@ -100,7 +100,7 @@ def picture(scene: list[Solid], size: tuple[int, int]) -> np.ndarray | None:
         triangles, normals = _mesh(solid.shape)
         meshes.append(triangles @ turn * SIZES[solid.size] + (*solid.centre, 0))
         light = 0.7 + 0.3 * normals @ turn @ _LIGHT
-        # Some white in every colour, so that a black solid has sides too.
+        # Lighten every colour, so that shading shows on black solids too.
         paint = 0.82 * np.array(COLOURS.get(solid.colour, _UNCOLOURED)) + 45
         colours.append(light[:, None] * paint)
     hit = photograph(meshes, _CAMERA, _FOCAL_HEIGHTS * min(size[1], 0.75 * size[0]), size)

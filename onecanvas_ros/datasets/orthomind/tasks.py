@@ -37,7 +37,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What a generator makes, before the wording that all tasks share."""
+    """A generated question, before the wording that all tasks share is added."""
 
     image: np.ndarray
     question: str

@@ -1,1 +1,1 @@
-"""The demo checkpoint: a tiny Qwen3-VL, trained from nothing on the simulator."""
+"""The demo checkpoint: a tiny Qwen3-VL, trained from scratch on the simulator."""

@@ -1,7 +1,7 @@
-"""Extra losses for the text tower's base stage, on facts that its answers are built from.
+"""Auxiliary losses for pretraining the text tower, on intermediate facts.
 
-The order of appearance and counting take several steps of attention, none of which pays until all
-work. So linear probes, thrown away afterwards, ask the middle layers for the results of each step.
+Appearance order and counting need several attention steps, and no step lowers the loss until all
+work. So linear probes, discarded afterwards, supervise each step in the middle layers.
 """
 
 from collections.abc import Sequence
@@ -26,19 +26,19 @@ _COLOURS = _COUNT + 1
 _COLUMNS = _COLOURS + len(COLOURS)
 _LAYERS = [0, 0, 0, 1, *[2] * (_COLUMNS - 4)]  # after which each is probed
 _WEIGHTS = [0.3, 0.2, 0.2, 0.2, 0.5, 0.2, 0.2, 0.3, 0.3, *[0.2] * len(COLOURS)]
-_IS_YES_OR_NO = [at in (_HERE, _NAME_HERE) or at >= _COLOURS for at in range(_COLUMNS)]
+_IS_BINARY = [at in (_HERE, _NAME_HERE) or at >= _COLOURS for at in range(_COLUMNS)]
 
 
 @dataclass(frozen=True, eq=False)
-class HintedPack(Pack):
-    """Rows of facts, NaN where a column does not apply: of each patch, and of some words."""
+class AuxPack(Pack):
+    """Probe targets for each patch and for some words; NaN where a column does not apply."""
 
     patch_facts: np.ndarray = field(kw_only=True)
     word_facts: dict[str, np.ndarray] = field(kw_only=True)
 
 
-def hinted(pack: Pack, world: World, things: np.ndarray) -> HintedPack:
-    """`things` has each token's thing, or -1."""
+def with_aux_targets(pack: Pack, world: World, things: np.ndarray) -> AuxPack:
+    """Add probe targets to a pack. `things` has each token's object index, or -1."""
     room = world.room_at(np.array(pack.placement.origin.position_m))
     assert room is not None
     times = (pack.placement.position_ids[0] - 50) / 25
@@ -59,10 +59,10 @@ def hinted(pack: Pack, world: World, things: np.ndarray) -> HintedPack:
         facts[_NAME_HERE] = np.fmax(facts[_NAME_HERE], thing.room == room)
         if thing.room == room:
             facts[[_NAME_AHEAD, _NAME_RIGHT]] = patches[things == index, _AHEAD:_HERE].mean(axis=0)
-    return HintedPack(**vars(pack), patch_facts=patches, word_facts=words)
+    return AuxPack(**vars(pack), patch_facts=patches, word_facts=words)
 
 
-def collate_hinted(packs: Sequence[HintedPack], prompt: Prompt) -> dict[str, Any]:
+def collate_aux(packs: Sequence[AuxPack], prompt: Prompt) -> dict[str, Any]:
     batch = collate(packs, prompt)
     ids = batch["input_ids"].numpy()
     facts = np.full((len(ids), _COLUMNS), np.nan, np.float32)
@@ -74,7 +74,7 @@ def collate_hinted(packs: Sequence[HintedPack], prompt: Prompt) -> dict[str, Any
     return {**batch, "facts": torch.from_numpy(facts)}
 
 
-class HintedStudent(TrainModel):
+class AuxLossModel(TrainModel):
     def __init__(self, model: CanvasModel) -> None:
         super().__init__(model)
         self.probes = nn.Linear(self.text_config.hidden_size, _COLUMNS)
@@ -88,13 +88,13 @@ class HintedStudent(TrainModel):
         if facts is None:
             return output
         hidden = nn.functional.rms_norm(torch.stack(self._outputs), [self.probes.in_features])
-        said = self.probes(hidden).float()[_LAYERS, :, range(_COLUMNS)].T
+        predicted = self.probes(hidden).float()[_LAYERS, :, range(_COLUMNS)].T
         known, facts = facts.isfinite(), facts.nan_to_num()
         errors = torch.where(
-            torch.tensor(_IS_YES_OR_NO),
-            nn.functional.binary_cross_entropy_with_logits(said, facts, reduction="none"),
-            nn.functional.smooth_l1_loss(said, facts, reduction="none", beta=0.1),
+            torch.tensor(_IS_BINARY),
+            nn.functional.binary_cross_entropy_with_logits(predicted, facts, reduction="none"),
+            nn.functional.smooth_l1_loss(predicted, facts, reduction="none", beta=0.1),
         )
         means = (errors * known).sum(dim=0) / known.sum(dim=0).clamp(min=1)
-        share = len(batch["labels"]) / batch["num_items_in_batch"]  # of the step that this pass is
+        share = len(batch["labels"]) / batch["num_items_in_batch"]  # this micro-batch's fraction
         return {**output, "loss": output["loss"] + share * (means * torch.tensor(_WEIGHTS)).sum()}

@@ -8,7 +8,7 @@ from onecanvas_ros.model.canvas_model import CanvasModel
 from onecanvas_ros.model.metric_embedding import MetricEmbedding
 from onecanvas_ros.model.random_init import make_config, make_processor
 from onecanvas_ros.training.demo import vocabulary
-from onecanvas_ros.training.demo.attention_init import wire
+from onecanvas_ros.training.demo.attention_init import init_attention
 
 WIDTH = 128
 _CELL_PX = 16
@@ -42,7 +42,7 @@ def untrained_model() -> CanvasModel:
     text = {
         **TEXT,
         "vocab_size": len(tokenizer),
-        # Time's second frequency then turns by a quarter of a circle over a canvas.
+        # With this theta, time's second RoPE frequency rotates by 90° over a canvas.
         "rope_parameters": {"rope_theta": 5e9, "mrope_section": [6, 5, 5]},
     }
     config = make_config(text, VISION, tokenizer, tied=False)
@@ -53,5 +53,5 @@ def untrained_model() -> CanvasModel:
     network.lm_head.weight.data = codes / vocabulary.STRENGTH
     metric = MetricEmbedding(WIDTH, _FREQUENCIES, _METRIC_HIDDEN)
     metric.frequencies = torch.logspace(-0.7, 0.5, _FREQUENCIES)
-    wire(network.model.language_model.layers, metric)
+    init_attention(network.model.language_model.layers, metric)
     return CanvasModel(network, make_processor(tokenizer, layout, config), metric, layout, "demo")

@@ -1,7 +1,7 @@
 """Canvases of simulated drives without images, on which the text tower first learns to answer.
 
-A few rays a frame give the geometry, and each cell's feature is its true one, with errors like the
-vision tower's. That is fifty times cheaper than rendering, so no room need be shown for long.
+Sparse rays give the geometry, and each cell gets its true feature plus noise like the vision
+tower's. That is fifty times cheaper than rendering, so training can use many more rooms.
 """
 
 from dataclasses import dataclass
@@ -20,16 +20,16 @@ from onecanvas_ros.sim.drive import HEIGHT, WIDTH, Drive
 from onecanvas_ros.sim.renderer import Renderer
 from onecanvas_ros.training import sim_questions
 from onecanvas_ros.training.demo import oracle_features, vocabulary
-from onecanvas_ros.training.demo.aux_losses import HintedPack, hinted
+from onecanvas_ros.training.demo.aux_losses import AuxPack, with_aux_targets
 from onecanvas_ros.training.packing import Pack
 
 _MEMORY = MemoryConfig()
-_PACKS_A_DRIVE, _DRIVES_AT_ONCE = 10, 32
-_TOKENS_A_THING, _BUILDING_TOKENS = 9, 64
+_PACKS_PER_DRIVE, _DRIVES_AT_ONCE = 10, 32
+_TOKENS_PER_OBJECT, _BUILDING_TOKENS = 9, 64
 
 
 @dataclass(frozen=True)
-class _Sketch:
+class _OracleDrive:
     """`things` and `centred` are (frames, cells)."""
 
     drive: Drive
@@ -40,7 +40,7 @@ class _Sketch:
 
 
 @lru_cache(maxsize=_DRIVES_AT_ONCE)
-def _sketch(number: int) -> _Sketch:
+def _oracle_drive(number: int) -> _OracleDrive:
     drive = sim_questions.training_drive(number)
     height, width = oracle_features.SAMPLED_HW
     camera = lens(WIDTH, HEIGHT).scaled(width / WIDTH, height / HEIGHT)
@@ -60,50 +60,50 @@ def _sketch(number: int) -> _Sketch:
         keyframes.append(Keyframe(photo, points_m, pose, round(at_s * 1e9), "camera"))
         shown.append(oracle_features.shown(things))
     things, centred = map(np.array, zip(*shown, strict=True))
-    return _Sketch(drive, keyframes, things, centred, sim_questions.moments_s(drive, times_s))
+    return _OracleDrive(drive, keyframes, things, centred, sim_questions.moments_s(drive, times_s))
 
 
-def sketched_pack(index: int, count: int, layout: TokenLayout, width: int) -> HintedPack:
-    """The pack of this number, with about `count` questions. Neighbours are of different drives."""
-    group, within = divmod(index, _PACKS_A_DRIVE * _DRIVES_AT_ONCE)
-    sketch = _sketch(group * _DRIVES_AT_ONCE + within % _DRIVES_AT_ONCE)
+def oracle_pack(index: int, count: int, layout: TokenLayout, width: int) -> AuxPack:
+    """Pack `index`, with about `count` questions. Consecutive packs use different drives."""
+    group, within = divmod(index, _PACKS_PER_DRIVE * _DRIVES_AT_ONCE)
+    oracle = _oracle_drive(group * _DRIVES_AT_ONCE + within % _DRIVES_AT_ONCE)
     rng = np.random.default_rng([index, 2])
-    at_s = rng.choice(sketch.moments_s)
-    origin, exchanges = sim_questions.lesson(sketch.drive, at_s, count, rng)
-    past = [each for each in sketch.keyframes if each.stamp_ns <= at_s * 1e9 + 1]
+    at_s = rng.choice(oracle.moments_s)
+    origin, exchanges = sim_questions.lesson(oracle.drive, at_s, count, rng)
+    past = [each for each in oracle.keyframes if each.stamp_ns <= at_s * 1e9 + 1]
     chosen = coverage.choose(past, origin, _MEMORY.max_frames)
 
     points_m = np.concatenate([past[at].points_m for at in chosen])
-    frames = np.repeat(np.arange(len(chosen)), sketch.things.shape[1])
-    things, centred = sketch.things[chosen].ravel(), sketch.centred[chosen].ravel()
-    kept, weights = _thinned(things, np.isfinite(points_m[:, 0]), rng)
+    frames = np.repeat(np.arange(len(chosen)), oracle.things.shape[1])
+    things, centred = oracle.things[chosen].ravel(), oracle.centred[chosen].ravel()
+    kept, weights = _subsample(things, np.isfinite(points_m[:, 0]), rng)
     features = oracle_features.true_features(
-        sketch.drive.world_at(0), things[kept], centred[kept], width
+        oracle.drive.world_at(0), things[kept], centred[kept], width
     )
-    _blur(features, things[kept], frames[kept], rng)
+    _add_noise(features, things[kept], frames[kept], rng)
     placement = place(points_m[kept], frames[kept], len(chosen), origin, layout)
     pack = Pack(placement, torch.from_numpy(features)[None], exchanges, weights=weights)
-    return hinted(pack, sketch.drive.world_at(0), things[kept])
+    return with_aux_targets(pack, oracle.drive.world_at(0), things[kept])
 
 
-def _thinned(
+def _subsample(
     things: np.ndarray, valid: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A sample of each thing's tokens and of the building's, and how many each stands for."""
+    """Subsample each object's and the building's tokens; returns indices and their weights."""
     kept, weights = [], np.ones(len(things))
     for thing in np.unique(things[valid]):
         own = np.flatnonzero(valid & (things == thing))
-        count = min(len(own), _BUILDING_TOKENS if thing < 0 else _TOKENS_A_THING)
+        count = min(len(own), _BUILDING_TOKENS if thing < 0 else _TOKENS_PER_OBJECT)
         kept.append(own[((np.arange(count) + rng.random()) * len(own) / count).astype(int)])
         weights[own] = len(own) / count
     ordered = np.sort(np.concatenate(kept))
     return ordered, weights[ordered]
 
 
-def _blur(
+def _add_noise(
     features: np.ndarray, things: np.ndarray, frames: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """A view of a thing may be taken for another kind, and a cell may be unsure of its thing."""
+    """Simulate vision errors: confused categories, and uncertain object boundaries."""
     sighting = np.unique(things * 1000 + frames, return_inverse=True)[1]
     kinds = features[:, vocabulary.KIND]
     doubt = rng.random(len(features))[sighting, None] ** 8

@@ -1,4 +1,4 @@
-"""What each cell of a simulated view shows, as the feature that the vision tower should give it."""
+"""Ground-truth features for each cell of a simulated view: the vision tower's targets."""
 
 import numpy as np
 
@@ -11,9 +11,9 @@ SAMPLED_HW = GRID_HW[0] * _SAMPLES, GRID_HW[1] * _SAMPLES
 
 
 def shown(things: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's thing, or -1, and whether its centre, which gives its place, is on that thing.
+    """Each cell's object index, or -1, and whether the cell's centre lies on that object.
 
-    A thin thing seldom lies under a centre, so a cell also shows one that fills an eighth of it.
+    Thin objects seldom cover a centre, so a cell also shows an object that fills an eighth of it.
     """
     rows, columns = (
         np.arange(size) * pixels // size

@@ -1,4 +1,4 @@
-"""The full-weight stage that stands in for a pretrained Qwen3-VL. Each tower gets one core."""
+"""Pretrains all weights, in place of a pretrained Qwen3-VL. Each tower gets one core."""
 
 import logging
 import multiprocessing
@@ -15,11 +15,11 @@ from onecanvas_ros.model.loading import choose_dtype
 from onecanvas_ros.training import export, trainer
 from onecanvas_ros.training.config import CanvasTrainConfig
 from onecanvas_ros.training.demo import network, oracle_canvases, vision_pretrain, vocabulary
-from onecanvas_ros.training.demo.aux_losses import HintedStudent, collate_hinted
+from onecanvas_ros.training.demo.aux_losses import AuxLossModel, collate_aux
 from onecanvas_ros.training.feature_cache import read_tensors
 from onecanvas_ros.training.validation import score_exchange, validate
 
-_QUESTIONS_A_PACK = 38
+_QUESTIONS_PER_PACK = 38
 _FIRST_HELD_OUT_PACK = 320_000_000
 
 
@@ -28,7 +28,7 @@ def _tower(name: str, model: CanvasModel) -> nn.Module:
         return vision_pretrain.VisionRegressor(model.network.model.visual)
     for codes in (model.network.get_input_embeddings(), model.network.lm_head):
         codes.requires_grad_(False)
-    return HintedStudent(model)
+    return AuxLossModel(model)
 
 
 def _train_tower(name: str, recipe: CanvasTrainConfig, folder: Path) -> trainer.Outcome:
@@ -44,15 +44,15 @@ def _train_tower(name: str, recipe: CanvasTrainConfig, folder: Path) -> trainer.
             views, partial(vision_pretrain.collate_views, processor=model.processor), quiet=True
         )
     draw = partial(
-        oracle_canvases.sketched_pack,
-        count=_QUESTIONS_A_PACK,
+        oracle_canvases.oracle_pack,
+        count=_QUESTIONS_PER_PACK,
         layout=model.layout,
         width=network.WIDTH,
     )
-    count = 1 + recipe.validation_samples // _QUESTIONS_A_PACK
+    count = 1 + recipe.validation_samples // _QUESTIONS_PER_PACK
     packs = [draw(_FIRST_HELD_OUT_PACK + at) for at in range(count)]
     validation = partial(validate, packs=packs, prompt=model.prompt, score=score_exchange)
-    return fit(draw, partial(collate_hinted, prompt=model.prompt), validation=validation)
+    return fit(draw, partial(collate_aux, prompt=model.prompt), validation=validation)
 
 
 def train_base(recipes: dict[str, CanvasTrainConfig], folder: Path, checkpoint: Path) -> None:

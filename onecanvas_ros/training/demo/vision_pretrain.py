@@ -1,4 +1,4 @@
-"""Teaches the vision tower to give each cell the code of the thing that it shows."""
+"""Pretrains the vision tower to predict each cell's ground-truth feature."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +16,7 @@ from onecanvas_ros.sim.drive import HEIGHT, WIDTH
 from onecanvas_ros.training import sim_questions
 from onecanvas_ros.training.demo import network, oracle_features
 
-_VIEWS_A_DRIVE, _DRIVES_AT_ONCE, _SHOWINGS = 24, 128, 4
+_VIEWS_PER_DRIVE, _DRIVES_AT_ONCE, _REPEATS = 24, 128, 4
 _FIRST_DRIVE = 10**7
 
 View = tuple[np.ndarray, np.ndarray]  # an image, and its cells' true features
@@ -26,7 +26,7 @@ View = tuple[np.ndarray, np.ndarray]  # an image, and its cells' true features
 def _views(number: int, layout: TokenLayout) -> list[View]:
     drive = sim_questions.training_drive(_FIRST_DRIVE + number)
     views = []
-    for at_s in np.random.default_rng(number).uniform(0, drive.scenario.seconds, _VIEWS_A_DRIVE):
+    for at_s in np.random.default_rng(number).uniform(0, drive.scenario.seconds, _VIEWS_PER_DRIVE):
         rgb, depth_m, things = drive.view(at_s)
         frame = Frame(rgb, depth_m, lens(WIDTH, HEIGHT), np.eye(4), 0)
         features = oracle_features.true_features(
@@ -37,12 +37,12 @@ def _views(number: int, layout: TokenLayout) -> list[View]:
 
 
 def draw_view(index: int, layout: TokenLayout) -> View:
-    """Rendering costs as much as learning, so each view is shown a few times, mirrored in turn."""
-    showing, within = divmod(index, _VIEWS_A_DRIVE * _DRIVES_AT_ONCE)
+    """Rendering costs as much as a training step, so views are reused, alternately mirrored."""
+    repeat, within = divmod(index, _VIEWS_PER_DRIVE * _DRIVES_AT_ONCE)
     view, drive = divmod(within, _DRIVES_AT_ONCE)
-    drive = (drive + view * showing) % _DRIVES_AT_ONCE
-    image, features = _views(showing // _SHOWINGS * _DRIVES_AT_ONCE + drive, layout)[view]
-    if showing % 2:
+    drive = (drive + view * repeat) % _DRIVES_AT_ONCE
+    image, features = _views(repeat // _REPEATS * _DRIVES_AT_ONCE + drive, layout)[view]
+    if repeat % 2:
         mirrored = features.reshape(*oracle_features.GRID_HW, -1)[:, ::-1]
         return image[:, ::-1].copy(), mirrored.reshape(features.shape)
     return image, features
@@ -54,7 +54,7 @@ def collate_views(views: Sequence[View], processor: Any) -> dict[str, Any]:
 
 
 class VisionRegressor(nn.Module):
-    """Least squares makes a doubtful cell's feature the mean of what it might be."""
+    """Trains with an MSE loss, so an ambiguous cell's feature is the mean of its candidates."""
 
     def __init__(self, visual: Any) -> None:
         super().__init__()

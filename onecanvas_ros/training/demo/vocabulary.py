@@ -1,4 +1,4 @@
-"""The demo's tokens, and a fixed code for each, in place of what pretraining would give."""
+"""The demo's tokenizer, and fixed token embeddings ("codes") in place of pretrained ones."""
 
 import re
 from typing import Any
@@ -55,7 +55,7 @@ def make_tokenizer() -> Any:
 
 
 def make_codes(tokenizer: Any, width: int) -> np.ndarray:
-    """(tokens, width). Numbers that are near each other, by ratio, get codes that are too."""
+    """(tokens, width) embeddings. Numbers that are close in ratio get similar ones."""
     ids = tokenizer.get_vocab()
     codes = np.zeros((len(ids), width), np.float32)
     free = np.random.default_rng(0).standard_normal(

@@ -42,7 +42,7 @@ class Example:
 
 
 class Grammar:
-    """`vocabulary` supplies $word and $participle, less the words that the rules use."""
+    """`vocabulary` supplies $word and $participle, excluding words that the rules use."""
 
     def __init__(self, vocabulary: Iterable[str]) -> None:
         self._rules: dict[str, list[list[str | Group]]] = {}

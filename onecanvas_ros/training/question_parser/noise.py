@@ -1,4 +1,4 @@
-"""Makes a synthetic question look typed in haste."""
+"""Augments synthetic questions with typing noise."""
 
 import random
 import string

@@ -73,7 +73,7 @@ def _batches(tagger: QuestionTagger, seed: int) -> Iterator[Batch]:
 
 
 def _loss(tagger: QuestionTagger, batch: Batch) -> Tensor:
-    """For each question. The words of a question of another kind have no right tags."""
+    """The mean loss per question. Word tags are ignored for questions of the kind "other"."""
     words = max(len(example.words) for _, example in batch)
     kinds = [KINDS.index(example.kind) for _, example in batch]
     roles, owners = ([[_IGNORED] * words for _ in batch] for _ in range(2))
