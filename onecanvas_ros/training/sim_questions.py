@@ -1,7 +1,7 @@
 """Questions for training on a simulated drive: the simulator's own, many at a time."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +10,7 @@ from onecanvas_ros.core.records import Origin
 from onecanvas_ros.sim import questions
 from onecanvas_ros.sim.camera import BASE_FROM_CAMERA
 from onecanvas_ros.sim.drive import Drive, Scenario
-from onecanvas_ros.sim.world import COLOURS, KINDS
+from onecanvas_ros.sim.world import COLOURS, KINDS, World
 from onecanvas_ros.training.packing import Exchange
 
 FIRST_SEED = 1_000_000_000  # smaller seeds are never trained on, and are left for testing
@@ -23,6 +23,7 @@ BESIDE = {
 PRESENCE = "Is there a {thing} in this room?"
 SEEN = "Is there a {thing}?"  # in any room; answering checks each named thing with this
 NAMES = [f"{colour} {kind}" for kind in KINDS for colour in COLOURS]
+_FEW_TOKENS = 6
 _SHARES = {
     "direction": 4,
     "distance": 8,
@@ -32,8 +33,8 @@ _SHARES = {
     "room_area": 1,
     "appearance_order": 6,
     "beside": 1,
-    "presence": 3,
-    "seen": 4,
+    "presence": 4,
+    "seen": 8,
 }
 
 
@@ -55,9 +56,16 @@ def moments_s(drive: Drive, times_s: np.ndarray) -> list[float]:
 
 
 def lesson(
-    drive: Drive, at_s: float, count: int, rng: np.random.Generator
+    drive: Drive,
+    at_s: float,
+    count: int,
+    rng: np.random.Generator,
+    shown_m: np.ndarray | None = None,
 ) -> tuple[Origin, list[Exchange]]:
-    """About `count` questions, from where the robot stands but facing anywhere."""
+    """About `count` questions, from where the robot stands but facing anywhere.
+
+    Given the canvas's (N, 3) points, some ask whether a thing is on it.
+    """
     pose = drive.route.pose(at_s)
     pose[2] = rng.uniform(-math.pi, math.pi)
     pools: dict[str, list[Exchange]] = defaultdict(list)
@@ -65,7 +73,8 @@ def lesson(
         pools[each.type].append(Exchange(each.question, each.answer, each.type))
     pools["beside"] = list(_beside(drive, at_s, pose))
     pools["presence"] = list(_presence(drive, at_s, pose, rng))
-    pools["seen"] = list(_seen(drive, at_s, rng))
+    if shown_m is not None:
+        pools["seen"] = list(_seen(drive.world_at(at_s), shown_m, rng))
     # Most kinds stand alone, so two of those will do, and the others count twice.
     single = [each for each in pools["count"] if each.answer == "1"]
     several = [each for each in pools["count"] if each.answer != "1"]
@@ -104,12 +113,18 @@ def _none(drive: Drive, at_s: float, pose: np.ndarray) -> Iterator[Exchange]:
             yield Exchange(text, "0", "count")
 
 
-def _seen(drive: Drive, at_s: float, rng: np.random.Generator) -> Iterator[Exchange]:
-    """About things seen in any room, and as many that have not even been glimpsed."""
-    things = drive.world_at(at_s).things
-    glimpsed = {each.name for each, s in zip(things, drive.glimpsed_s, strict=True) if s <= at_s}
-    seen = [each.name for each, s in zip(things, drive.seen_s, strict=True) if s < at_s - 1]
-    unseen = [each for each in rng.choice(NAMES, len(seen)).tolist() if each not in glimpsed]
+def _seen(world: World, shown_m: np.ndarray, rng: np.random.Generator) -> Iterator[Exchange]:
+    """About things on the canvas, in any room, and as many that are not in the building."""
+    tokens: Counter[str] = Counter()
+    shown_m = shown_m[shown_m[:, 2] > 0.02]
+    for thing in world.things:
+        low_m, high_m = thing.bounds_m
+        tokens[thing.name] += int(
+            ((shown_m > low_m - 0.01) & (shown_m < high_m + 0.01)).all(1).sum()
+        )
+    # Those with few tokens are the ones that get overlooked, so they are asked about more often.
+    seen = [name for name, n in tokens.items() if n for _ in range(4 if n <= _FEW_TOKENS else 1)]
+    unseen = [each for each in rng.choice(NAMES, len(seen)).tolist() if each not in tokens]
     for name in [*seen, *unseen]:
         yield Exchange(SEEN.format(thing=name), "yes" if name in seen else "no", "seen")
 

@@ -46,6 +46,14 @@ def test_it_answers_an_unseen_drive_and_needs_the_right_origin(run, drive, tmp_p
     assert lost["score"] < right["by_type"]["distance"] - 20
 
 
+def test_it_says_not_seen_of_absent_things_and_seldom_of_others(run):
+    status, out, _ = run("bench", "presence", "--model", "demo", "--repeats", 2, "--json")
+
+    absent, present = (json.loads(out)[each] for each in ("absent", "present"))
+    assert status == 0 and min(absent["questions"], present["questions"]) > 40
+    assert absent["not_seen_or_0"] > 0.85 and present["not_seen_or_0"] < 0.1
+
+
 def test_it_refuses_what_it_was_not_taught_and_forgives_case(run, drive):
     def ask(*questions):
         return run("ask", drive / "bag", *questions, "--at", 10, "--model", "demo", "--json")

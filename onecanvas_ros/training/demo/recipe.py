@@ -35,7 +35,7 @@ RECIPES = {
         steps=100, batch=16, device_batch=8, rank=8, alpha=16, rate=1e-4, **_SMALL
     ),
     "adapt": CanvasTrainConfig(
-        steps=200,
+        steps=600,
         batch=4,
         pack=60,
         rank=32,
@@ -43,7 +43,7 @@ RECIPES = {
         rate=4e-4,
         held_out_share=0.1,
         validation_samples=2400,
-        validation_steps=100,
+        validation_steps=200,
         **_SMALL,
     ),
 }
