@@ -3,7 +3,6 @@
 import copy
 import itertools
 import logging
-import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,8 @@ from onecanvas_ros.bench.models import beside_stock
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.records import Origin, Query
 from onecanvas_ros.inference.engine import Engine
-from onecanvas_ros.inference.worker import Job, Worker
+from onecanvas_ros.inference.request import Request
+from onecanvas_ros.inference.worker import Worker
 from onecanvas_ros.model import profiling
 from onecanvas_ros.model.decoder import Decoder
 from onecanvas_ros.model.hf_baseline import stock_answer
@@ -49,8 +49,8 @@ def _parked(engine: Engine, origin: Origin) -> float:
             break
         time.sleep(0.02)
     asked_s = time.perf_counter()
-    worker.submit(job := Job(query, selection, math.inf, lambda stage, text: None))
-    job.result.result()
+    worker.queue.submit(request := Request(query, selection))
+    request.result()
     answered_s = time.perf_counter()
     worker.close()
     return answered_s - asked_s

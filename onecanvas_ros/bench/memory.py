@@ -12,7 +12,7 @@ import psutil
 
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.geometry import invert, transform
-from onecanvas_ros.core.records import Keyframe, Origin, Query
+from onecanvas_ros.core.records import Keyframe, Origin
 from onecanvas_ros.ingest.doctor import trial_ingest
 from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.memory.keyframes import depth_m
@@ -46,7 +46,7 @@ class Trial:
     def shown(self, policy: str) -> tuple[Keyframe, ...]:
         ingest = self.ingests[policy]
         origin = ingest.robot_origin(ingest.newest_ns(), self.now_s)
-        return ingest.select(Query("?", origin), self.now_s).keyframes
+        return ingest.memory.select_from(origin).keyframes
 
 
 def seconds_of(keyframe: Keyframe) -> float:
@@ -193,13 +193,13 @@ def shift(config: Config, seed: int, hours: float) -> dict[str, Any]:
         # Somewhere new each time, since the last choice is remembered.
         origin = Origin.at((*(rooms[minute % 10].centre_m + rng.uniform(-1, 1, 2)), 1.1), 0)
         started_s = time.perf_counter()
-        memory.select(Query("?", origin))
+        memory.select_from(origin)
         choosing_ms.append(1000 * (time.perf_counter() - started_s))
         samples.append((memory.size_bytes / 1e6, psutil.Process().memory_info().rss / 1e6))
     quarters = np.array_split(np.array(samples), 4)
     return {
         "hours": hours,
-        "keyframes_made": trial.ingests["coverage"].cameras["camera"].tally.kept,
+        "keyframes_made": trial.ingests["coverage"].cameras["camera"].stats.kept,
         "keyframes_stored": len(memory.keyframes),
         "peak_stored_mb_by_quarter": [round(each[:, 0].max()) for each in quarters],
         "peak_process_mb_by_quarter": [round(each[:, 1].max()) for each in quarters],

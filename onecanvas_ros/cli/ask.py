@@ -115,7 +115,7 @@ def _answers(
     picture: Path | None,
 ) -> "Iterator[Answer | OneCanvasError]":
     """A refusal concerns one question. Any other error, such as a missing model, ends them all."""
-    from onecanvas_ros.core.records import Origin, Request, TokenLayout
+    from onecanvas_ros.core.records import Origin, TokenLayout
     from onecanvas_ros.ingest import video
     from onecanvas_ros.memory import Memory
     from onecanvas_ros.model.checkpoint import read_checkpoint, read_layout, read_views_checkpoint
@@ -143,6 +143,7 @@ def _answers(
     selection = replayed(source, memory, at_s, origin, method)
 
     from onecanvas_ros.inference.engine import Engine
+    from onecanvas_ros.inference.request import Request
 
     requests = [Request(each, selection) for each in queries]
     settled, results = Engine(settings, None, memory).answer_many(requests), []

@@ -104,14 +104,15 @@ def demo(
     from onecanvas_ros.model.checkpoint import read_layout
     from onecanvas_ros.objects.formatting import printable, trust
     from onecanvas_ros.ros.conversions import METHODS
-    from onecanvas_ros.ros.tools.demo import run_demo
+    from onecanvas_ros.ros.tools.demo import Question, run_demo
 
     read_layout(settings.model)  # so that a bad model fails before the drive is simulated
     results = []
     with tempfile.TemporaryDirectory(prefix="onecanvas-") as folder:
         bag = bag or _simulated(seed, Path(folder))
         questions = _demo_questions(bag, texts)
-        answers = run_demo(bag, settings, questions, rate)
+        asked = [Question(each.text, each.at_s, each.origin) for each in questions]
+        answers = run_demo(bag, settings, asked, rate)
         for answer, question in zip(answers, questions, strict=True):
             text, truth = question.text, " or ".join(question.answers) or None
             frames, tokens = answer.frames_used, answer.canvas_tokens

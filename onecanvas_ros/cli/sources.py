@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -98,18 +97,17 @@ def replayed(
     method: "Method" = "canvas",
 ) -> "Selection":
     """What a query from `origin`, by default the robot, is shown."""
-    from onecanvas_ros.core.records import Query
     from onecanvas_ros.ingest.replay import Replay
     from onecanvas_ros.ingest.sources import default_origin, is_recording, take_whole
 
     if not is_recording(source):
         with progress("Reconstructing") as show:
             take_whole(source, memory, at_s, show)
-        return memory.select(Query("?", origin or default_origin(source, memory), method=method))
+        return memory.select_from(origin or default_origin(source, memory), method)
     with Replay(source, memory) as replay, progress("Replaying") as show:
         span_s = max(at_s or replay.recording.duration_s, 1e-9)
         replay.play(at_s, lambda elapsed_s: show(elapsed_s / span_s))
-        selection = memory.select(replace(replay.query("?", origin), method=method))
-        for doubt in replay.ingest.geometry_doubts():
+        selection = replay.select(origin, method)
+        for doubt in replay.geometry_doubts():
             _log.warning("%s", doubt)
         return selection

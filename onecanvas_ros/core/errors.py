@@ -1,6 +1,9 @@
 """Failures that users can act on. Each states its cause and its remedy."""
 
+import logging
 from enum import IntEnum
+
+_log = logging.getLogger(__name__)
 
 
 class Code(IntEnum):
@@ -119,10 +122,10 @@ class StaleFramesError(OneCanvasError):
 class DeadlineError(OneCanvasError):
     code = Code.TIMEOUT
 
-    def __init__(self, timeout_s: float) -> None:
+    def __init__(self, timeout_s: float, remedy: str = "") -> None:
         super().__init__(
             f"No answer within the timeout of {timeout_s:g} s.",
-            "Raise the query's timeout or query.timeout_s, or lower memory.max_frames.",
+            remedy or "Raise the query's timeout or query.timeout_s, or lower memory.max_frames.",
         )
 
 
@@ -139,3 +142,13 @@ class OutOfMemoryError(OneCanvasError):
 
 class GeometryError(OneCanvasError):
     code = Code.BAD_GEOMETRY
+
+
+def as_user_error(error: Exception) -> OneCanvasError:
+    """Pass a deliberate error through; log any other and report it as internal."""
+    if isinstance(error, OneCanvasError):
+        return error
+    _log.error("Unexpected failure", exc_info=error)
+    return OneCanvasError(
+        f"Unexpected failure: {error!r}.", "Try again, and report it with the node's log."
+    )

@@ -23,6 +23,7 @@ POSITION_M = 1e8  # ten times the largest UTM northing
 LOCATE_NAMES = 32
 LOCATE_NAME_CHARACTERS = 64
 LOCATE_BOXES = 50  # of one frame: the best are kept
+VIEWS_REQUESTS = 4
 LOCATE_REQUESTS = 16  # that the node holds at one time
 
 STORED_KEYFRAMES = 4096

@@ -3,14 +3,13 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from onecanvas_ros.core.errors import DatasetError, OneCanvasError
-from onecanvas_ros.core.records import Method, Origin, Query, Selection
+from onecanvas_ros.core.records import Method, Origin, Selection
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.ingest.replay import Replay
 from onecanvas_ros.ingest.sources import default_origin, is_recording, take_whole
@@ -68,12 +67,11 @@ def walk(
         for each in questions:
             replay.play(each.at_s, lambda at_s: on_progress(at_s / max(duration_s, 1e-9)))
             try:
-                query = replace(replay.query(each.text, each.origin), method=method)
-                moment = Moment(each, memory.select(query))
+                moment = Moment(each, replay.select(each.origin, method))
             except OneCanvasError as error:
                 moment = Moment(each, error)
             yield moment
-        doubts = replay.ingest.geometry_doubts()
+        doubts = replay.geometry_doubts()
         for doubt in doubts:
             _log.warning("%s", doubt)
         on_doubts([*(each.cause for each in replay.recording.problems), *doubts])
@@ -99,4 +97,4 @@ def _in_one_moment(
     for each in questions:
         origin = each.origin or robot
         assert origin
-        yield Moment(each, memory.select(Query(each.text, origin, method=method)))
+        yield Moment(each, memory.select_from(origin, method))

@@ -12,14 +12,13 @@ from onecanvas_ros.core.quantities import read_quantity
 from onecanvas_ros.core.records import (
     Answer,
     Query,
-    Request,
     Selection,
-    TakeCompatible,
     Timings,
     depth_source,
 )
 from onecanvas_ros.inference.prefix_cache import can_share, is_cache_hit
 from onecanvas_ros.inference.presence import FIRM, Checks, QuestionReader
+from onecanvas_ros.inference.request import Request, RequestQueue
 from onecanvas_ros.memory.canvas.placement import Canvas, build_canvas, marked_token
 from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors
 from onecanvas_ros.model.decoder import PASS_ROWS
@@ -46,53 +45,52 @@ class _Member:
 
 
 class CanvasBatch:
-    """Settles a request, and all that join it while it is being answered."""
+    """Settles a request, and those of the queue that can share its canvas."""
 
     def __init__(
-        self, model: CanvasModel, config: Config, reader: QuestionReader, first: Request
+        self, model: CanvasModel, config: Config, reader: QuestionReader, queue: RequestQueue
     ) -> None:
-        self._model, self._config, self._reader, self._first = model, config, reader, first
+        self._model, self._config, self._reader, self._queue = model, config, reader, queue
         self._members: dict[Generation, _Member] = {}
         self._checks: dict[str, Generation] = {}  # each takes one pass, beside its query's first
 
-    def run(self, joiner: TakeCompatible) -> None:
+    def run(self, first: Request) -> None:
         """An error that it raises concerns every request that is not yet settled."""
-        started_s, model, first = time.perf_counter(), self._model, self._first
-        first.check()
-        if phrasebook := model.prompt.phrasebook:
-            phrasebook.normalize(first.query.question)  # so that a refusal costs no prefill
+        started_s, model = time.perf_counter(), self._model
         selection = self._reader.facing_marks(first.query, first.selection)
         self._canvas, cached = ready_canvas(model, self._config, selection)
-        writer = self._writer(first.query)
+        generation = self._generation(first.query)  # first, so that a refusal costs no prefill
         model.encode(self._canvas, first.check)
         placed_s = time.perf_counter()
         if not cached:
             model.prefill(self._canvas, first.check)
-        self._members[writer] = _Member(first, started_s, placed_s, cached, self._checked(first))
+        self._members[generation] = _Member(
+            first, started_s, placed_s, cached, self._checked(first)
+        )
         batch = Batch(model.decoder)
         while self._members:
-            self._admit(joiner)
-            writers = list(self._members)
-            batch.step([*writers, *self._checks.values()], self._check)
+            self._admit()
+            generations = list(self._members)
+            batch.step([*generations, *self._checks.values()], self._check)
             while self._checks:
                 question, check = self._checks.popitem()
                 model.presence[question] = _chance_of_no(check)
-            for writer in writers:
-                if member := self._members.get(writer):
-                    with self._alone(member.request, writer):
+            for generation in generations:
+                if member := self._members.get(generation):
+                    with self._alone(member.request, generation):
                         absent = max(
                             (model.presence[q] for q in member.checks.questions), default=0
                         )
                         if absent < FIRM:
-                            writer.report(member.request.on_text)
-                        if writer.done or absent >= FIRM:
-                            member.request.settle(self._answer(member, writer, absent))
-                            del self._members[writer]
+                            generation.report(member.request.report_text)
+                        if generation.done or absent >= FIRM:
+                            member.request.settle(self._answer(member, generation, absent))
+                            del self._members[generation]
             if len(model.presence) > _KEPT_CHECKS and not self._members:
                 model.presence.clear()
 
     @contextmanager
-    def _alone(self, request: Request, writer: Generation | None = None) -> Iterator[None]:
+    def _alone(self, request: Request, generation: Generation | None = None) -> Iterator[None]:
         """Fail only this request, unless memory ran out."""
         try:
             with plain_memory_errors():
@@ -100,35 +98,36 @@ class CanvasBatch:
         except MemoryError:
             raise
         except Exception as error:  # noqa: BLE001 - it goes to whoever asked
-            if writer:
-                del self._members[writer]
+            if generation:
+                del self._members[generation]
                 if isinstance(error, OneCanvasError):
-                    error.partial_text = writer.text
+                    error.partial_text = generation.text
             request.settle(error)
 
     def _check(self) -> None:
-        for writer, member in list(self._members.items()):
-            with self._alone(member.request, writer):
+        for generation, member in list(self._members.items()):
+            with self._alone(member.request, generation):
                 member.request.check()
         if not self._members:
             raise CanceledError  # no request is left to receive it
 
-    def _admit(self, joiner: TakeCompatible) -> None:
+    def _admit(self) -> None:
         """A batch stops admitting at `PASS_ROWS` tokens, so that other poses are not starved."""
 
         def tokens() -> int:
             new = (each for each in (*self._members, *self._checks.values()) if not each.ids)
             return self._model.decoder.following + sum(len(each.tokens) for each in new)
 
-        def fits(query: Query, selection: Selection) -> bool:
-            turned = self._reader.facing_marks(query, selection)
-            return can_share(self._canvas, self._config, query, turned)
+        def fits(request: Request) -> bool:
+            turned = self._reader.facing_marks(request.query, request.selection)
+            return can_share(self._canvas, self._config, request.query, turned)
 
-        while tokens() < PASS_ROWS and (request := joiner(fits)):
+        while tokens() < PASS_ROWS and (request := self._queue.take(fits)):
             started_s = time.perf_counter()
             with self._alone(request):
-                writer, checks = self._writer(request.query), self._checked(request)
-                self._members[writer] = _Member(
+                request.begin()
+                generation, checks = self._generation(request.query), self._checked(request)
+                self._members[generation] = _Member(
                     request, started_s, time.perf_counter(), True, checks
                 )
 
@@ -139,10 +138,10 @@ class CanvasBatch:
         checks = self._reader.checks(request.query.question)
         for question in checks.questions:
             if question not in self._model.presence and question not in self._checks:
-                self._checks[question] = self._writer(Query(question, max_new_tokens=1))
+                self._checks[question] = self._generation(Query(question, max_new_tokens=1))
         return checks
 
-    def _writer(self, query: Query) -> Generation:
+    def _generation(self, query: Query) -> Generation:
         whole, settings = self._canvas.whole, self._config.query
         marks = [marked_token(whole, each, settings.mark_radius_m) for each in query.marks]
         return Generation(
@@ -151,9 +150,13 @@ class CanvasBatch:
             query.max_new_tokens or settings.max_new_tokens,
         )
 
-    def _answer(self, member: _Member, writer: Generation, absent: float) -> Answer:
+    def _answer(self, member: _Member, generation: Generation, absent: float) -> Answer:
         question, selection = member.request.query.question, member.request.selection
-        text, confidence, is_whole = writer.text, writer.probability * (1 - absent), writer.stopped
+        text, confidence, is_whole = (
+            generation.text,
+            generation.probability * (1 - absent),
+            generation.stopped,
+        )
         if absent >= FIRM:
             text, confidence, is_whole = member.checks.if_absent, absent, True
         # A cut can fall inside a number, or before its unit.
@@ -166,15 +169,15 @@ class CanvasBatch:
             origin=self._canvas.origin,
             frames_used=len(self._canvas.keyframes),
             canvas_tokens=len(self._canvas),
-            generated_tokens=len(writer.ids),
+            generated_tokens=len(generation.ids),
             newest_frame_age_s=selection.newest_frame_age_s,
             oldest_frame_age_s=selection.oldest_frame_age_s,
             depth_source=depth_source(self._canvas.keyframes),
             timings=Timings(
                 queue_s=0.0,
                 canvas_s=member.placed_s - member.started_s,
-                prefill_s=writer.began_s - member.placed_s,
-                decode_s=time.perf_counter() - writer.began_s,
+                prefill_s=generation.began_s - member.placed_s,
+                decode_s=time.perf_counter() - generation.began_s,
             ),
             cache_hit=member.cache_hit,
             truncated=not is_whole,

@@ -4,7 +4,6 @@ import dataclasses
 import logging
 import math
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +15,6 @@ from onecanvas_ros.core import limits
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import (
     CanceledError,
-    DeadlineError,
     DownloadError,
     InvalidQueryError,
     OutOfMemoryError,
@@ -28,17 +26,17 @@ from onecanvas_ros.core.records import (
     Method,
     Origin,
     Query,
-    Request,
     Selection,
-    TakeCompatible,
     TokenLayout,
+    checked_origin,
     numbered,
 )
 from onecanvas_ros.depth.fallback import DepthFallback
 from onecanvas_ros.inference.batch import CanvasBatch, ready_canvas
 from onecanvas_ros.inference.measured.measurer import Measurer
-from onecanvas_ros.inference.presence import QuestionReader
+from onecanvas_ros.inference.presence import QuestionReader, TemplateReader
 from onecanvas_ros.inference.questions.parser import QuestionParser
+from onecanvas_ros.inference.request import Request, RequestQueue, Stage
 from onecanvas_ros.inference.three_view import Reasoner
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors
@@ -86,7 +84,8 @@ class Engine:
 
     @cached_property
     def _reader(self) -> QuestionReader:
-        return QuestionReader(self.measurer.parser, self.model.prompt.phrasebook)
+        templates = self.model.prompt.phrasebook
+        return TemplateReader(templates) if templates else QuestionReader(self.measurer.parser)
 
     def drop_canvas(self) -> None:
         if self._model:
@@ -128,7 +127,7 @@ class Engine:
     ) -> Answer:
         """Answer from `origin`, by default the centroid. `on_text` gets the text so far."""
         query = _query(question, origin, max_new_tokens, method)
-        return self.answer(query, self.memory.select(query), _check(cancel, timeout_s), on_text)
+        return self.answer(query, self.memory.select(query), _unless(cancel), on_text, timeout_s)
 
     def ask_many(
         self,
@@ -143,15 +142,18 @@ class Engine:
         """As `ask` for each, but those from one origin share every pass through the model."""
         if isinstance(questions, str):
             raise InvalidQueryError("The questions are one text.", "Give a list, or call ask.")
-        check = _check(cancel, timeout_s)
         queries = numbered(lambda each: _query(each, origin, max_new_tokens, method), questions)
-        requests = [Request(each, self.memory.select(each), check) for each in queries]
+        requests = [
+            Request(each, self.memory.select(each), timeout_s, _unless(cancel)) for each in queries
+        ]
         return [each.result() for each in self.answer_many(requests)]
 
     def prepare(self, origin: Origin | Query | None = None) -> None:
         """Prefill now, so that the first question from `origin` costs only a follow-up."""
-        query = origin if isinstance(origin, Query) else _query("?", origin, 0, None)
-        self.prefill(self.memory.select(query))
+        if isinstance(origin, Query):
+            self.prefill(self.memory.select(origin))
+        else:
+            self.prefill(self.memory.select_from(checked_origin(origin or Origin.centroid())))
 
     def encode_next(self) -> bool:
         """Encode the newest keyframe that still waits; False if none does."""
@@ -181,7 +183,7 @@ class Engine:
             except DownloadError as error:  # each query tries again, and says why it failed
                 _log.warning("Nothing can be measured yet. %s", error)
             return
-        self._reader.load()
+        self._reader.warm_up()
         tokens, fuse = self.usual_tokens, self.config.model.compile
         self._within_memory(lambda: self.model.decoder.warm_up(tokens, fuse))
         scratch = Engine(self.config, self.model)
@@ -205,63 +207,55 @@ class Engine:
         selection: Selection,
         check: Callable[[], None] = lambda: None,
         on_text: Callable[[str], None] | None = None,
+        timeout_s: float = math.inf,
     ) -> Answer:
         """Answer over frames selected earlier. `check` is called often, and raises to stop."""
-        self.serve(request := Request(query, selection, check, on_text))
-        return request.result()
+
+        def report(stage: Stage, text: str) -> None:
+            if on_text and stage is Stage.DECODE:
+                on_text(text)
+
+        return next(
+            self.answer_many([Request(query, selection, timeout_s, check, report)])
+        ).result()
 
     def answer_many(self, requests: Sequence[Request]) -> Iterator[Request]:
         """Each in the order given, once it is settled."""
-        waiting = dict.fromkeys(requests)
-
-        def take(fits: Callable[[Query, Selection], bool]) -> Request | None:
-            if found := next((each for each in waiting if fits(each.query, each.selection)), None):
-                del waiting[found]
-            return found
-
+        queue = RequestQueue(requests)
         for request in requests:
-            if request in waiting:
-                del waiting[request]
-                self.serve(request, take)
+            while not request.done:
+                self.serve(queue)
             yield request
 
-    def serve(self, first: Request, joiner: TakeCompatible = lambda fits: None) -> None:
-        """Settle a request, and any from `joiner` that can share its canvas."""
-        begun = [first]
-
-        def join(fits: Callable[[Query, Selection], bool]) -> Request | None:
-            if found := joiner(fits):
-                begun.append(found)
-            return found
-
-        def respond(request: Request, joiner: TakeCompatible) -> None:
-            query, selection = request.query, request.selection
-            if query.method == "three_view":
-                request.settle(
-                    self.reasoner.answer(query, selection, request.check, request.on_text)
-                )
-            elif measured := self.measurer.answer(query, selection, request.report_search):
-                request.settle(measured)
-            else:
-                CanvasBatch(self.model, self.config, self._reader, request).run(joiner)
-
-        failure: Exception | None = None
+    def serve(self, queue: RequestQueue) -> None:
+        """Settle the queue's first request, and those that can share its canvas."""
         try:
             with plain_memory_errors():
-                respond(first, join)
+                if first := queue.take():
+                    self._respond(first, queue)
         except MemoryError:
             pass  # each is tried again alone, once this attempt's tensors are free
         except Exception as error:  # noqa: BLE001 - it goes to whoever asked
-            failure = error
-        for request in [each for each in begun if each.outcome is None]:
-            if failure:
-                request.settle(failure)
-                continue
+            for request in queue.running:
+                request.settle(error)
+        for request in queue.running:
             try:
                 self._drop_cache()
-                self._within_memory(partial(respond, request, lambda fits: None), attempts=1)
+                self._within_memory(partial(self._respond, request, RequestQueue()), attempts=1)
             except Exception as error:  # noqa: BLE001 - likewise
                 request.settle(error)
+
+    def _respond(self, request: Request, queue: RequestQueue) -> None:
+        query, selection = request.query, request.selection
+        request.begin()
+        if query.method == "three_view":
+            request.settle(
+                self.reasoner.answer(query, selection, request.check, request.report_text)
+            )
+        elif measured := self.measurer.answer(query, selection, request.report_search):
+            request.settle(measured)
+        else:
+            CanvasBatch(self.model, self.config, self._reader, queue).run(request)
 
     def _drop_cache(self) -> None:
         if self._model:
@@ -299,13 +293,9 @@ def _query(
     )
 
 
-def _check(cancel: threading.Event | None, timeout_s: float) -> Callable[[], None]:
-    deadline_s = time.monotonic() + timeout_s
-
+def _unless(cancel: threading.Event | None) -> Callable[[], None]:
     def check() -> None:
         if cancel is not None and cancel.is_set():
             raise CanceledError
-        if time.monotonic() > deadline_s:
-            raise DeadlineError(timeout_s)
 
     return check

@@ -3,7 +3,7 @@
 import math
 
 from onecanvas_ros.core.errors import OneCanvasError
-from onecanvas_ros.core.records import Keyframe, Origin, Query, Selection
+from onecanvas_ros.core.records import Keyframe, Origin, Selection
 from onecanvas_ros.inference.prefix_cache import is_near
 from onecanvas_ros.ingest.pipeline import Ingest
 
@@ -31,7 +31,8 @@ class IdleDetector:
                 self._origin, self._keyframes = origin, ingest.memory.keyframes
                 self._since_s, self._selection = now_s, None
             if not self._selection and now_s - self._since_s >= settings.rest_s:
-                self._selection = ingest.select(Query("?", origin, stamp_ns=stamp_ns), now_s)
+                ingest.require_usable(stamp_ns, now_s)
+                self._selection = ingest.memory.select_from(origin, stamp_ns=stamp_ns)
         except OneCanvasError:  # a real query would be refused, and told why
             self._since_s = now_s
         return self._selection

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from onecanvas_ros.core.background import Job, JobThread
 from onecanvas_ros.core.errors import DownloadError, NotMeasurableError
 from onecanvas_ros.core.records import NOT_SEEN, Origin, PixelMark, Query, Selection
 from onecanvas_ros.inference.questions.parser import QuestionParser
@@ -18,8 +20,9 @@ from onecanvas_ros.model.question_templates import QuestionTemplates
 from onecanvas_ros.objects.vocabulary import meaning_of
 
 _log = logging.getLogger(__name__)
-FIRM = 0.9  # the probability of a "no" that overrules the answer
+FIRM = 0.75  # the probability of a "no" that overrules the answer
 _SEAM_RAD = math.radians(30)  # to each side of straight behind
+_PATIENCE_S = 10.0
 _MOST_NAMES = 6
 _OPEN_QUESTION = "Is there a {thing} in the scene? Answer yes or no."
 _TAUGHT_QUESTION = "Is there a {thing}?"
@@ -35,23 +38,20 @@ class Checks(NamedTuple):
 class QuestionReader:
     """Without the parser's model, as on a robot that never had a network, nothing is checked."""
 
-    def __init__(self, parser: QuestionParser, templates: QuestionTemplates | None) -> None:
-        self._parser: QuestionParser | None = parser
-        self._templates = templates
+    def __init__(self, parser: QuestionParser | None) -> None:
+        self._parser = parser
+        self._loading: Job[bool] | None = None
         self._read = lru_cache(maxsize=256)(self._parse)
         self._open_checks = lru_cache(maxsize=256)(self._checks_by_parser)
 
     def checks(self, question: str) -> Checks:
-        if templates := self._templates:  # it knows no other wording, and needs no parser
-            names = templates.things(question) * (_TAUGHT_QUESTION in templates.phrasings)
-            return Checks(tuple(_TAUGHT_QUESTION.format(thing=each) for each in names))
-        return self._open_checks(question)
+        return self._open_checks(question) if self._is_ready() else Checks()
 
     def facing_marks(self, query: Query, selection: Selection) -> Selection:
         """Turned so that no mark lies at the seam, unless the answer depends on the heading."""
         if not (bearings_rad := _marks_at_seam(query, selection)):
             return selection
-        parsed = self._read(query.question)
+        parsed = self._is_ready() and self._read(query.question)
         if not parsed or parsed.kind in ("direction", "where_seen") or parsed.facing:
             return selection
         if any(each.side for each in parsed.references()):
@@ -63,14 +63,23 @@ class QuestionReader:
         yaw_rad = math.remainder(origin.yaw_rad + turn_rad, math.tau)
         return replace(selection, origin=Origin.at(origin.position_m, yaw_rad))
 
-    def load(self) -> QuestionParser | None:
-        if self._parser and not self._templates:
+    def warm_up(self) -> None:
+        """A download that takes long goes on in the background, and checks begin once it ends."""
+        self._loading = JobThread("parser").start(self._load)
+        if not wait([self._loading.future], _PATIENCE_S).done:
+            _log.warning("Named things are not checked until the question parser is downloaded.")
+
+    def _is_ready(self) -> bool:
+        return (not self._loading or self._loading.done) and self._load()
+
+    def _load(self) -> bool:
+        if self._parser:
             try:
                 self._parser.load()
             except DownloadError as error:
                 _log.warning("Named things are not checked for their presence. %s", error)
                 self._parser = None
-        return self._parser
+        return self._parser is not None
 
     def _checks_by_parser(self, question: str) -> Checks:
         names, if_absent = [], NOT_SEEN
@@ -94,9 +103,21 @@ class QuestionReader:
 
     def _parse(self, question: str) -> ParsedQuestion | None:
         try:
-            return parser.parse(question) if (parser := self.load()) else None
+            return self._parser.parse(question) if self._parser else None
         except NotMeasurableError:
             return None
+
+
+class TemplateReader(QuestionReader):
+    """For a checkpoint that knows only a few wordings, which need no parser."""
+
+    def __init__(self, templates: QuestionTemplates) -> None:
+        super().__init__(None)
+        self._templates = templates
+
+    def checks(self, question: str) -> Checks:
+        names = self._templates.things(question) * (_TAUGHT_QUESTION in self._templates.phrasings)
+        return Checks(tuple(_TAUGHT_QUESTION.format(thing=each) for each in names))
 
 
 def _marks_at_seam(query: Query, selection: Selection) -> list[float]:

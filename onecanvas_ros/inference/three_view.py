@@ -42,13 +42,22 @@ class Reasoner:
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        self._model: ImageModel | None = None
 
     @cached_property
     def checkpoint(self) -> tuple[Source, dict[str, Any]]:
         return read_views_checkpoint(self.config.views.model)
 
-    @cached_property
+    @property
+    def is_loaded(self) -> bool:
+        return self._model is not None
+
+    @property
     def model(self) -> "ImageModel":
+        self._model = self._model or self._load()
+        return self._model
+
+    def _load(self) -> "ImageModel":
         source, known = self.checkpoint
         if known.get("generated_only"):
             _log.warning("%s knows generated pictures only, and guesses at others.", source.name)

@@ -81,7 +81,7 @@ def examine_recording(source: Path, config: Config, on_progress: Callable[[float
         for elapsed_s, packet in recording.packets(recording.types):
             counted[packet.topic] += 1
             ingest.feed(packet, elapsed_s)
-            fault = ingest.geometry_fault() or fault
+            fault = ingest.geometry.fault or fault
             on_progress(elapsed_s / duration_s)
         ingest.advance(elapsed_s, final=True)
         topics = {name: counted[absolute(name)] for name in sorted(recording.counts)}
@@ -111,29 +111,29 @@ def _examine_footage(source: Path, config: Config) -> Report:
 
 def _examine_depth(report: Report, ingest: Ingest) -> None:
     measured = False
-    for name, feed in ingest.cameras.items():
-        plan, tally = feed.plan, feed.tally
-        arrived = bool(plan.depth and tally.received[plan.depth])
+    for feed in ingest.cameras.values():
+        plan, stats = feed.plan, feed.stats
+        arrived = bool(plan.depth and stats.received[plan.depth])
         measured |= arrived
         if not arrived:
-            if tally.estimating:
+            if stats.estimating:
                 advice = " If the camera measures depth, enable that or name it in camera.depth."
                 report.notes.append(
                     f"{feed.missing_depth()}, so depth will be estimated, and lengths will be less "
                     f"exact.{'' if feed.ignores_depth else advice}"
                 )
-        elif tally.estimated:
+        elif stats.estimated:
             gaps = SensorError(
-                f"{plan.depth} fell silent, so depth will be estimated for {tally.estimated} of "
-                f"{tally.kept} keyframes.",
+                f"{plan.depth} fell silent, so depth will be estimated for {stats.estimated} of "
+                f"{stats.kept} keyframes.",
                 "Check the depth stream's driver, cable and QoS.",
             )
-            if tally.estimated > _TOLERATED_OUTAGE * tally.kept:
-                report.add(ingest.with_camera_prefix(gaps, name))
+            if stats.estimated > _TOLERATED_OUTAGE * stats.kept:
+                report.add(plan.addressed(gaps))
             else:
                 report.notes.append(gaps.cause)
     if ingest.config.depth.fallback:
-        needed = any(feed.tally.estimated for feed in ingest.cameras.values())
+        needed = any(feed.stats.estimated for feed in ingest.cameras.values())
         _examine_depth_model(report, chosen(ingest.config.depth.model), needed, not measured)
 
 
@@ -178,20 +178,33 @@ def _examine_floor(report: Report, keyframes: Sequence[Keyframe]) -> None:
     )
 
 
+def message_counts(ingest: Ingest) -> dict[str, int]:
+    stats = [ingest.tf_stats, *(feed.stats for feed in ingest.cameras.values())]
+    return {topic: max(each.received[topic] for each in stats) for topic in ingest.topics()}
+
+
+def examine_live(report: Report, ingest: Ingest, now_s: float) -> None:
+    for feed in ingest.cameras.values():
+        if not feed.plan.depth:  # after a short listen, it would still be waiting for one
+            feed.do_without_depth()
+    ingest.advance(now_s)
+    examine_ingest(report, ingest, now_s)
+
+
 def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     for problem in ingest.problems(now_s):
         report.add(problem)
-    if fault := ingest.geometry_fault():
+    if fault := ingest.geometry.fault:
         report.add(fault)
     for name, feed in ingest.cameras.items():
-        report.cameras[name] = camera_figures(feed, ingest.agreement(name))
-        for reason, error in feed.tally.errors.items():
-            outage_s = feed.tally.outage_s[reason]
-            cause = f"{feed.tally.drops[reason]} frames were dropped as {reason}: {error.cause}"
+        report.cameras[name] = camera_figures(feed, ingest.geometry.agreement(name))
+        for reason, error in feed.stats.errors.items():
+            outage_s = feed.stats.outage_s[reason]
+            cause = f"{feed.stats.drops[reason]} frames were dropped as {reason}: {error.cause}"
             if outage_s > _TOLERATED_OUTAGE * report.seconds:
                 lasting = SensorError(f"For {outage_s:.0f} s in all, {cause}", error.remedy)
-                report.add(ingest.with_camera_prefix(lasting, name))
-            elif feed.tally.kept:
+                report.add(feed.plan.addressed(lasting))
+            elif feed.stats.kept:
                 report.notes.append(cause)
     if ingest.memory.keyframes:
         try:
@@ -216,9 +229,9 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     if ingest.rewinds:
         report.notes.append(f"Time ran backwards {ingest.rewinds} times, which clears the memory.")
     report.notes += [
-        *ingest.geometry_doubts(),
+        *ingest.geometry.doubts(),
         *ingest.notices,
-        *map(str, ingest.tf_tally.errors.values()),
+        *map(str, ingest.tf_stats.errors.values()),
     ]
 
 

@@ -1,6 +1,7 @@
 """A running check that overlapping keyframes agree about the surfaces that they share."""
 
 import dataclasses
+import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -21,7 +22,9 @@ from onecanvas_ros.core.geometry import (
     transform,
 )
 from onecanvas_ros.core.records import Frame, Keyframe
+from onecanvas_ros.ingest.topic_discovery import CameraPlan
 
+_log = logging.getLogger(__name__)
 _GRID_HW = 36, 48
 _LAGS = (1, 2, 4, 8)  # keyframes back; errors of scale show only over the longer baselines
 _MIN_SHARED = 25  # points, below which two views say nothing about each other
@@ -164,6 +167,50 @@ def contradiction(present: Sequence[Keyframe], saved: Sequence[Keyframe]) -> flo
         scores.append(_score(view, others[:6]))
     share = _verdict(scores, 1)
     return share if share is not None and share < _MISPLACED else None
+
+
+class GeometryChecks:
+    """The checks of all cameras."""
+
+    def __init__(self) -> None:
+        self._checks: dict[str, AgreementCheck] = {}
+        self._faults: dict[str, GeometryError | None] = {}
+
+    @property
+    def fault(self) -> GeometryError | None:
+        return next(filter(None, self._faults.values()), None)
+
+    def add(self, frame: Frame, plan: CameraPlan) -> None:
+        check = self._checks.setdefault(plan.name, AgreementCheck(plan.name))
+        check.add(frame)
+        fault = check.fault and plan.addressed(check.fault)
+        if fault and not self._faults.get(plan.name):
+            _log.warning("%s", fault)
+        self._faults[plan.name] = fault
+
+    def clear(self) -> None:
+        self._checks.clear()
+        self._faults.clear()
+
+    def agreement(self, camera: str) -> float | None:
+        """The share of shared surfaces on which a camera's recent keyframes agree."""
+        return self._checks[camera].share if camera in self._checks else None
+
+    def doubts(self, unchecked: bool = True) -> list[str]:
+        """Cameras whose geometry has no fault, but is not confirmed either."""
+        doubts = []
+        for name, check in self._checks.items():
+            if check.is_doubtful:
+                doubts.append(
+                    f"The frames of the camera {name!r} agree on only {check.share:.0%} of shared "
+                    "surfaces. Unless the place is crowded, check its clock against TF's, its "
+                    "mounting and the odometry."
+                )
+            elif unchecked and check.share is None and not check.fault:
+                doubts.append(
+                    f"The geometry of the camera {name!r} is unchecked: too few views overlap."
+                )
+        return doubts
 
 
 class AgreementCheck:

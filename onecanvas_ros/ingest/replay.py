@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from onecanvas_ros.core.errors import RecordingError, SensorError
-from onecanvas_ros.core.records import Origin, Query
+from onecanvas_ros.core.records import Method, Origin, Query, Selection
 from onecanvas_ros.ingest.bag import Recording
 from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.memory import Memory
@@ -77,5 +77,15 @@ class Replay:
         query = dataclasses.replace(
             question, origin=origin or question.origin, stamp_ns=self.ingest.newest_ns()
         )
-        self.ingest.select(query, self.elapsed_s)
+        self.ingest.require_usable(self.ingest.newest_ns(), self.elapsed_s, query.max_frame_age_s)
+        self.ingest.memory.select(query)
         return query
+
+    def select(self, origin: Origin | None = None, method: Method = "canvas") -> Selection:
+        """What a question at this point is shown. It raises as `query` does."""
+        stamp_ns, origin = self.ingest.newest_ns(), origin or self.robot_origin()
+        self.ingest.require_usable(stamp_ns, self.elapsed_s)
+        return self.ingest.memory.select_from(origin, method, stamp_ns)
+
+    def geometry_doubts(self) -> list[str]:
+        return self.ingest.geometry.doubts()

@@ -1,15 +1,16 @@
 """Chooses the camera and TF topics from those that a robot or a recording offers."""
 
+import copy
 import posixpath
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.config import CameraConfig, Config
-from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.core.errors import OneCanvasError, SensorError
 from onecanvas_ros.ingest import topic_names
 from onecanvas_ros.ingest.camera.decode import is_depth_encoding
 from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
@@ -17,6 +18,7 @@ from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, 
 _LOCATING = {"preset", "namespace", "rgb", "depth"}
 _TRANSPORT = re.compile(r"/compressed(Depth)?$")
 NO_DEPTH = "none"
+_E = TypeVar("_E", bound=OneCanvasError)
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,20 @@ class CameraPlan:
     depth: str
     camera_info: str
     depth_info: str
+    is_named: bool = field(default=False, compare=False)  # its settings are under cameras.NAME
 
     @property
     def topics(self) -> list[str]:
         return [name for name in (self.rgb, self.depth, self.camera_info, self.depth_info) if name]
+
+    def addressed(self, error: _E) -> _E:
+        """With several cameras, a remedy must name the settings of this one alone."""
+        if self.is_named:
+            error = copy.copy(error)
+            error.remedy = re.sub(
+                r"\bcamera\.(?=\w)", lambda _: f"cameras.{self.name}.", error.remedy
+            )
+        return error
 
 
 def absolute(topic: str, scope: str = "/") -> str:
@@ -73,7 +85,7 @@ def plan_cameras(
             f"There are {len(plans)} cameras, over the limit of {limits.CAMERAS}.",
             "Choose among them with camera.namespace or cameras.NAME.",
         )
-    return tuple(plans)
+    return tuple(replace(each, is_named=len(plans) > 1 or bool(config.cameras)) for each in plans)
 
 
 def with_lost_depth(

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from onecanvas_ros.core.records import (
     Frame,
     Keyframe,
     KeyframeImages,
+    Method,
     Origin,
     PixelMark,
     Query,
@@ -37,9 +38,7 @@ class Merge(NamedTuple):
 
     saved: list[Keyframe]  # what is left of the originals
     originals: Sequence[Keyframe]
-    compared: set[
-        KeyframeImages
-    ]  # of the present keyframes, which keep it when they move or lose tokens
+    compared: set[KeyframeImages]  # a keyframe keeps its images when it moves or loses tokens
     evicted: set[KeyframeImages]
     lost: int  # for lack of room
     vacated: Vacated
@@ -53,6 +52,7 @@ class Memory:
         self.layout = layout
         self.keyframes: tuple[Keyframe, ...] = ()
         self.place = MapAnchor()  # as of the last replay or load, for a save
+        self._clears = 0
         self._confirmed_ns = 0
         self._warned_of_budget = False
         self._vacated = nothing_vacated()
@@ -140,41 +140,64 @@ class Memory:
         """Record that a camera looked again and saw what is already remembered."""
         self._confirmed_ns = max(self._confirmed_ns, stamp_ns)
 
+    def watch(self) -> Callable[[], bool]:
+        """A test of whether the memory has been cleared since this call."""
+        clears = self._clears
+        return lambda: self._clears != clears
+
     def clear(self) -> None:
+        self._clears += 1
         self._store([])
         self._vacated.clear()
         self.place = MapAnchor()
         self._confirmed_ns = 0
 
-    def select(self, query: Query) -> Selection:
+    def age_s(self, stamp_ns: int | None, allowed_s: float = 0.0) -> float:
+        """How long before a stamp a camera last looked. It raises if that is too long."""
         if not self.keyframes:
             raise NoFramesError("No frame is remembered.", "Observe at least one before asking.")
-        seen_ns = max(self.keyframes[-1].stamp_ns, self._confirmed_ns)
-        now_ns = max(seen_ns, query.stamp_ns or 0)
-        age_s = (now_ns - seen_ns) / 1e9
-        allowed_s = query.max_frame_age_s or self.config.query.max_frame_age_s
+        age_s = max((stamp_ns or 0) - self._seen_ns, 0) / 1e9
+        allowed_s = allowed_s or self.config.query.max_frame_age_s
         if age_s > allowed_s:
             raise StaleFramesError(
                 f"The newest usable frame is {age_s:.2f} s old, over the {allowed_s:g} s allowed.",
                 "Check the camera, or raise the query's max_frame_age or query.max_frame_age_s.",
             )
-        if query.method == "three_view":
-            return self._for_views(query.origin.camera_name, age_s)
-        if query.origin.mode == "centroid":
+        return age_s
+
+    def select(self, query: Query) -> Selection:
+        return self.select_from(
+            query.origin, query.method, query.stamp_ns, query.max_frame_age_s, query.marks
+        )
+
+    def select_from(
+        self,
+        origin: Origin,
+        method: Method = "canvas",
+        stamp_ns: int | None = None,
+        max_frame_age_s: float = 0.0,
+        marks: Sequence[PixelMark | Sequence[float]] = (),
+    ) -> Selection:
+        """What any question with these fields of a `Query` is shown."""
+        age_s = self.age_s(stamp_ns, max_frame_age_s)
+        if method == "three_view":
+            return self._for_views(origin.camera_name, age_s)
+        if origin.mode == "centroid":
             chosen = self._choose(None)
             centre_m = np.mean([each.fixed_from_camera[:3, 3] for each in _posed(chosen)], axis=0)
             origin = Origin.at(centre_m.tolist(), math.pi / 2)
         else:
-            origin = (
-                query.origin
-                if query.origin.mode == "pose"
-                else camera_origin(self._newest(query.origin.camera_name))
-            )
+            if origin.mode == "camera":
+                origin = camera_origin(self._newest(origin.camera_name))
             chosen = self._choose(origin)
-        chosen = self._showing(query.marks, chosen)
-        oldest_ns = min(each.stamp_ns for each in chosen)
-        remembered = self.keyframes if self.config.method(query.method) != "canvas" else ()
+        chosen = self._showing(marks, chosen)
+        now_ns, oldest_ns = max(self._seen_ns, stamp_ns or 0), min(each.stamp_ns for each in chosen)
+        remembered = self.keyframes if self.config.method(method) != "canvas" else ()
         return Selection(chosen, origin, age_s, (now_ns - oldest_ns) / 1e9, remembered, now_ns)
+
+    @property
+    def _seen_ns(self) -> int:
+        return max(self.keyframes[-1].stamp_ns, self._confirmed_ns)
 
     def _showing(
         self, marks: Sequence[PixelMark | Sequence[float]], chosen: tuple[Keyframe, ...]

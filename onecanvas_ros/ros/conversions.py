@@ -23,15 +23,10 @@ from onecanvas_ros.core.geometry import (
     transform,
 )
 from onecanvas_ros.core.records import Answer, LocatedObject, Method, Origin, Query
-from onecanvas_ros.ingest.messages import frame_name, nanoseconds
+from onecanvas_ros.ingest.messages import nanoseconds
 from onecanvas_ros.ingest.pipeline import Ingest
 
-METHODS: tuple[Method, ...] = (
-    "canvas",
-    "three_view",
-    "measured",
-    "auto",
-)  # as Query.msg numbers them
+METHODS: tuple[Method, ...] = ("canvas", "three_view", "measured", "auto")  # as in Query.msg
 
 
 def seconds(duration: Any, name: str) -> float:
@@ -110,8 +105,7 @@ def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query
     ingest.require_frames(now_s)
 
     def fixed_from(header: Any) -> np.ndarray:
-        frame = frame_name(header.frame_id) or ingest.poses.fixed
-        return ingest.poses.recent(frame, nanoseconds(header.stamp) or stamp_ns)
+        return ingest.fixed_from(header.frame_id, nanoseconds(header.stamp) or stamp_ns)
 
     if three_view or message.origin_mode == msg.Query.ORIGIN_CAMERA:
         origin = Origin.camera(message.camera)

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from onecanvas_ros.core import background
 from onecanvas_ros.core.errors import ConfigError
 from onecanvas_ros.ros.parameters import as_parameters
 from onecanvas_ros.ros.services.rate_limit import REPLIES, WITHIN_S
@@ -61,7 +61,6 @@ def run_node(settings: Mapping[str, Any], ros_arguments: list[str]) -> int:
     # one that has lost its core, and take many times as long. It reads this as it is imported.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Here, so that the clients which share `ros_context` do not wait for all of the node's imports.
-    from onecanvas_ros.ingest.depth_queue import THREAD_NAME
     from onecanvas_ros.ros.node import OneCanvasNode
 
     signals: list[int] = []
@@ -75,8 +74,7 @@ def run_node(settings: Mapping[str, Any], ros_arguments: list[str]) -> int:
         node.autostart()
         while not (signals or node.gave_up):
             _spin_once(executor)
-        interrupted_load = node.loading
-        if not interrupted_load:
+        if not node.loading:
             answering = node.queries.under_way + node.locating.under_way
             node.on_shutdown(None)
             leave_s = time.monotonic() + _FAREWELL_S + answering / REPLIES * WITHIN_S
@@ -84,11 +82,10 @@ def run_node(settings: Mapping[str, Any], ros_arguments: list[str]) -> int:
                 _spin_once(executor)
         executor.shutdown()
         node.destroy_node()
-    busy = interrupted_load or node.searches.busy
-    if busy or any(each.name == THREAD_NAME for each in threading.enumerate()):
+    if background.is_any_running():
         # Python would wait for a download, which cannot be stopped and has nothing to save.
         sys.stderr.flush()
-        os._exit(0)
+        os._exit(int(node.gave_up))
     return int(node.gave_up)
 
 

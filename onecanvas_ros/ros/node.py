@@ -2,33 +2,35 @@
 
 import gc
 import logging
-import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.background import JobThread
 from onecanvas_ros.core.config.loader import NODE_NAME
-from onecanvas_ros.core.errors import NotActiveError, OneCanvasError
+from onecanvas_ros.core.errors import NotActiveError, OneCanvasError, as_user_error
 from onecanvas_ros.inference.idle_prefill import IdleDetector
-from onecanvas_ros.inference.measured.measurer import Measurer
-from onecanvas_ros.inference.worker import Worker, as_user_error
+from onecanvas_ros.inference.worker import Worker
 from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.depth_queue import BackgroundEstimation
 from onecanvas_ros.ingest.pipeline import Ingest
-from onecanvas_ros.objects.request_queue import Searches
 from onecanvas_ros.ros.diagnostics import Diagnostics
 from onecanvas_ros.ros.parameters import Parameters
 from onecanvas_ros.ros.rviz import Display
-from onecanvas_ros.ros.services.locate import Locating
-from onecanvas_ros.ros.services.query import Queries
-from onecanvas_ros.ros.services.save_load import Storage
-from onecanvas_ros.ros.services.views import Viewing
+from onecanvas_ros.ros.services.locate import LocateService
+from onecanvas_ros.ros.services.query import QueryService
+from onecanvas_ros.ros.services.save_load import SaveLoadServices
+from onecanvas_ros.ros.services.views import ViewsService
 from onecanvas_ros.ros.subscriptions import Inputs, tick_steadily, with_remaps
+
+if TYPE_CHECKING:
+    from onecanvas_ros.inference.engine import Engine
 
 _log = logging.getLogger(__name__)
 _SUCCESS, _FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -40,7 +42,7 @@ class _Loaded(NamedTuple):
     saver: Saver
     estimation: BackgroundEstimation
     rest: IdleDetector
-    measurer: Measurer
+    engine: "Engine"
 
 
 class OneCanvasNode(LifecycleNode):
@@ -60,22 +62,26 @@ class OneCanvasNode(LifecycleNode):
         self._settings = Parameters(self, lambda: not (self._loaded or self.loading))
         self._diagnostics = Diagnostics(self)
         self._display = Display(self)
-        self.searches = Searches()
-        self.queries = Queries(
+        self._loads = JobThread("loading", limits.LOCATE_REQUESTS, "queries that await a model")
+        searches = JobThread("objects", limits.LOCATE_REQUESTS, "searches")
+        views = JobThread("views", limits.VIEWS_REQUESTS, "requests for views")
+        self._threads = self._loads, searches, views
+        self.queries = QueryService(
             self,
-            self.searches,
+            searches,
+            self._loads,
             self._active,
             self._diagnostics.count_query,
             self._display.show_answer,
         )
-        self.locating = Locating(
+        self.locating = LocateService(
             self,
-            self.searches,
-            lambda: (self._active()[0], self._active()[2].locator),
+            searches,
+            lambda: (self._active()[0], self._active()[1].locator),
             self._display.show_objects,
         )
-        Storage(self, self._configured)
-        Viewing(self, lambda: self._active()[0])
+        SaveLoadServices(self, self._configured)
+        ViewsService(self, views, lambda: self._active()[0])
         self.create_service(Trigger, "~/clear", self._on_clear)
         tick_steadily(self, self._tick)
         for service in self.services:
@@ -93,7 +99,7 @@ class OneCanvasNode(LifecycleNode):
 
         if self._settings.read().autostart:
             self.loading = True
-            threading.Thread(target=start, name="onecanvas-start", daemon=True).start()
+            self._loads.start(start)
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         self.loading, self.failure = True, None
@@ -111,7 +117,7 @@ class OneCanvasNode(LifecycleNode):
                 Saver(ingest),
                 estimation,
                 IdleDetector(ingest),
-                engine.measurer,
+                engine,
             )
         except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
             self.failure = as_user_error(error).with_traceback(None)
@@ -131,7 +137,7 @@ class OneCanvasNode(LifecycleNode):
             inputs, worker, *_ = self._loaded
             inputs.close()
             worker.notice_rest(None)
-            for work in (worker, self.searches):
+            for work in (worker.queue, *self._threads):
                 work.cancel_all("The node was deactivated or is shutting down.")
         return _SUCCESS
 
@@ -167,11 +173,11 @@ class OneCanvasNode(LifecycleNode):
             f"Run 'ros2 lifecycle set {self.get_fully_qualified_name()} {step}'.",
         )
 
-    def _active(self) -> tuple[Inputs, Worker, Measurer]:
+    def _active(self) -> tuple[Inputs, "Engine", Worker]:
         if error := self._not_active():
             raise error
         assert self._loaded
-        return self._loaded.inputs, self._loaded.worker, self._loaded.measurer
+        return self._loaded.inputs, self._loaded.engine, self._loaded.worker
 
     def _configured(self) -> tuple[Ingest, Saver]:
         if not self._loaded:
@@ -185,16 +191,18 @@ class OneCanvasNode(LifecycleNode):
             self._loaded.saver.tick()
             save_failure = self._loaded.saver.failure
         if self._listening and self._loaded:
-            inputs, worker, _ = self._active()
-            worker.sweep()
-            self.searches.sweep()
+            inputs, _, worker = self._active()
+            for work in (worker.queue, *self._threads):
+                work.sweep()
             inputs.tick()
             worker.notice_memory()
             worker.notice_rest(self._loaded.rest.selection(inputs.now_ns(), time.monotonic()))
             self._display.tick(inputs)
-        self._diagnostics.tick(
-            inputs, str(self._not_active() or ""), self.queries.under_way, save_failure
-        )
+        queries: dict[str, object] = {
+            "under_way": self.queries.under_way,
+            "canvas_prefilled": int(bool(self._loaded and self._loaded.worker.is_prefilled)),
+        }
+        self._diagnostics.tick(inputs, str(self._not_active() or ""), queries, save_failure)
 
     def _on_clear(self, request: Any, response: Any) -> Any:
         count = 0

@@ -1,9 +1,9 @@
 """Publishes the canvas, the panorama and the markers, each only while someone subscribes."""
 
 import logging
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
@@ -13,10 +13,10 @@ from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
+from onecanvas_ros.core.background import JobThread
 from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.core.records import Answer, Keyframe, Origin, Selection
-from onecanvas_ros.ingest.pipeline import Ingest
-from onecanvas_ros.memory import coverage
+from onecanvas_ros.memory import Memory, coverage
 from onecanvas_ros.memory.canvas.placement import Canvas, build_canvas
 from onecanvas_ros.objects import LocatedObject
 from onecanvas_ros.ros import rviz_messages
@@ -42,7 +42,7 @@ class _Asked(NamedTuple):
 class _Scene(NamedTuple):
     """All that a drawing needs, so that another thread can make it."""
 
-    ingest: Ingest
+    memory: Memory
     keyframes: tuple[Keyframe, ...]
     chosen: tuple[Keyframe, ...] | None  # None: as a query from the origin would choose
     origin: Origin | None
@@ -59,9 +59,9 @@ class Display:
         self._listeners = dict.fromkeys(TOPICS, 0)
         self._outdated = set(TOPICS)
         self._due_s = 0.0
-        self._drawing: threading.Thread | None = None
+        self._thread = JobThread("display")
         self._keyframes: tuple[Keyframe, ...] = ()
-        self._clears = 0
+        self._was_cleared: Callable[[], bool] = lambda: True
         self._asked: _Asked | None = None
         self._answer: Answer | None = None
         self._located: Sequence[LocatedObject] = ()
@@ -77,16 +77,15 @@ class Display:
 
     def release(self) -> None:
         """Wait for the drawing, and let go of every frame."""
-        if self._drawing:
-            self._drawing.join()
+        self._thread.join()
         self._forget()
-        self._keyframes, self._clears = (), 0
+        self._keyframes, self._was_cleared = (), lambda: True
 
     def tick(self, inputs: Inputs) -> None:
         """Call several times a second while listening."""
         ingest, now_s = inputs.ingest, time.monotonic()
-        if ingest.clears != self._clears:
-            self._clears = ingest.clears
+        if self._was_cleared():
+            self._was_cleared = ingest.memory.watch()
             self._forget()
         if ingest.memory.keyframes is not self._keyframes:
             self._keyframes = ingest.memory.keyframes
@@ -95,15 +94,12 @@ class Display:
         if asked and asked.memory is not self._keyframes and now_s > asked.at_s + _HOLD_S:
             self._asked = None
             self._outdated.update(self._publishers)
-        if now_s < self._due_s or (self._drawing and self._drawing.is_alive()):
+        if now_s < self._due_s or self._thread.running or self._thread.waiting:
             return
         self._due_s = now_s + _EVERY_S
-        if ingest.poses.fixed and (names := self._wanted()):
+        if ingest.fixed_frame and (names := self._wanted()):
             self._outdated -= names
-            self._drawing = threading.Thread(
-                target=self._draw, args=(names, self._scene(inputs)), name="onecanvas-display"
-            )
-            self._drawing.start()
+            self._thread.start(partial(self._draw, names, self._scene(inputs)))
 
     def _forget(self) -> None:
         self._asked, self._answer, self._located = None, None, ()
@@ -124,8 +120,10 @@ class Display:
         elif self._keyframes:
             origin = ingest.place(time.monotonic()).origin
         stamp = Time(nanoseconds=ingest.newest_ns()).to_msg()
-        header = Header(frame_id=ingest.poses.fixed, stamp=stamp)
-        return _Scene(ingest, self._keyframes, chosen, origin, self._located, self._answer, header)
+        header = Header(frame_id=ingest.fixed_frame, stamp=stamp)
+        return _Scene(
+            ingest.memory, self._keyframes, chosen, origin, self._located, self._answer, header
+        )
 
     def _draw(self, names: set[str], scene: _Scene) -> None:
         started_s = time.monotonic()
@@ -141,7 +139,7 @@ class Display:
 def _canvas(scene: _Scene) -> Canvas | None:
     if not scene.origin:
         return None
-    memory, chosen = scene.ingest.memory, scene.chosen
+    memory, chosen = scene.memory, scene.chosen
     if chosen is None:
         # Not through the memory, whose last choice belongs to the queries and their cache.
         indices = coverage.choose(scene.keyframes, scene.origin, memory.config.memory.max_frames)

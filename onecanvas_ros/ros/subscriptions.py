@@ -128,10 +128,10 @@ class Inputs:
         wanted = set()
         for topic in self.ingest.tf_topics:
             wanted |= self._offered(topic, messages.TF, "auto")
-        for feed in self.ingest.cameras.values():
-            for topic in feed.plan.topics:
+        for plan in self.ingest.plans:
+            for topic in plan.topics:
                 if topic in types:
-                    wanted |= self._offered(topic, types[topic], feed.plan.config.reliability)
+                    wanted |= self._offered(topic, types[topic], plan.config.reliability)
         # A topic whose publishers have gone keeps its subscription, with any messages still in it.
         unpublished = set(self.ingest.topics()) - {key[0] for key in wanted}
         idle = {key for key in self._subscriptions if key[0] in unpublished}

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import DatasetError, OneCanvasError
-from onecanvas_ros.core.records import Keyframe, Origin, Query, Selection, TokenLayout
+from onecanvas_ros.core.records import Keyframe, Origin, Selection, TokenLayout
 from onecanvas_ros.datasets.benchmarks import scene_origin
 from onecanvas_ros.datasets.curriculum.host_scenes import augmented_origin
 from onecanvas_ros.datasets.moments import walk
@@ -76,7 +76,8 @@ class Simulated:
         return 30
 
     def ask(self, count: int, rng: np.random.Generator) -> tuple[Origin, Sequence[Exchange]]:
-        return sim_questions.lesson(self.drive, self.at_s, count, rng)
+        shown_m = np.concatenate([each.points_m for each in self.views])
+        return sim_questions.lesson(self.drive, self.at_s, count, rng, shown_m)
 
 
 def read_episodes(
@@ -181,7 +182,7 @@ def _of_drive(
     for at_s in np.random.default_rng(number).permutation(moments_s)[:_MOMENTS_A_DRIVE].tolist():
         then = Memory(config, layout)
         then.restore(stored[at_s])
-        shown = then.select(Query("?", sim_questions.origin_at(drive.route.pose(at_s))))
+        shown = then.select_from(sim_questions.origin_at(drive.route.pose(at_s)))
         episodes.append(Simulated(f"drive {number}", viewer.views(shown.keyframes), drive, at_s))
     drive.drop_renderer()
     return episodes

@@ -1,5 +1,6 @@
 """Keyframes of scans, recordings and simulated drives, made as the node would make them."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,13 +9,15 @@ import numpy as np
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.core.records import Frame, Keyframe, TokenLayout
-from onecanvas_ros.datasets.moments import walk
-from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.datasets.scenes import read_scene
+from onecanvas_ros.ingest.replay import Replay
+from onecanvas_ros.ingest.sources import is_recording, take_whole
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import make_keyframe
 from onecanvas_ros.sim.camera import lens
 from onecanvas_ros.sim.drive import HEIGHT, WIDTH, Drive
+
+_log = logging.getLogger(__name__)
 
 
 def scan_keyframes(
@@ -26,10 +29,18 @@ def scan_keyframes(
 
 def bag_keyframes(bag: Path, config: Config, layout: TokenLayout) -> tuple[Keyframe, ...]:
     """All that is remembered at its end."""
-    memory = Memory(config, layout)
-    for _, shown in walk(bag, [Question(id="", text="?", answers=())], memory):
-        if isinstance(shown, OneCanvasError):
-            raise type(shown)(f"In {bag}: {shown.cause}", shown.remedy)
+    bag, memory = bag.expanduser(), Memory(config, layout)
+    if not is_recording(bag):
+        take_whole(bag, memory, None, lambda share: None)
+        return memory.keyframes
+    with Replay(bag, memory) as replay:
+        replay.play()
+        try:
+            replay.select()
+        except OneCanvasError as error:
+            raise type(error)(f"In {bag}: {error.cause}", error.remedy) from None
+        for doubt in replay.geometry_doubts():
+            _log.warning("%s", doubt)
     return memory.keyframes
 
 

@@ -13,7 +13,7 @@ import scenes
 from support import TINY, assert_within, tiny_config
 from topics import offer, plans
 
-from onecanvas_ros import Engine, OneCanvasError, Origin, Query, Replay
+from onecanvas_ros import Engine, OneCanvasError, Origin, Replay
 from onecanvas_ros.core.errors import CheckpointError, Code
 from onecanvas_ros.core.records import depth_source
 from onecanvas_ros.depth import fallback
@@ -64,7 +64,7 @@ def feed(ingest, timed):
     for at_s, packet in timed:
         ingest.feed(packet, at_s)
         if packet.topic == synthetic_messages.RGB and ingest.memory.keyframes:
-            label = depth_source(ingest.select(Query("?"), at_s).keyframes)
+            label = depth_source(ingest.memory.select_from(Origin.centroid()).keyframes)
             labels += [label] * (labels[-1:] != [label])
     return labels
 
@@ -88,10 +88,10 @@ def test_depth_stops_and_returns_and_only_keyframes_are_estimated(settings):
 
     assert feed(ingest, timed) == ["sensor", "mixed", "sensor"]
 
-    tally = ingest.cameras["camera"].tally
-    assert 10 <= oracle.calls == tally.estimated <= 13
+    stats = ingest.cameras["camera"].stats
+    assert 10 <= oracle.calls == stats.estimated <= 13
     assert (
-        tally.kept + tally.skipped + tally.drops.total() == tally.received[synthetic_messages.RGB]
+        stats.kept + stats.skipped + stats.drops.total() == stats.received[synthetic_messages.RGB]
     )
     assert not ingest.problems(32)
 
@@ -150,7 +150,7 @@ def test_unrefined_depth_keeps_its_error_and_does_not_trip_the_geometry_check():
     feed(ingest, timed)
 
     assert_within(ingest.memory.keyframes[-1].photo.depth_mm / 2000, FRAMES[-1].depth_m, 2e-3)
-    assert not ingest.geometry_fault()
+    assert not ingest.geometry.fault
 
 
 @pytest.mark.parametrize(
@@ -361,8 +361,8 @@ class TestInTheBackground:
     ):
         ingest, oracle = self.stalled(start, scenes.packets(FRAMES, without_depth))
         assert ingest.estimation.waiting() <= 17
-        with pytest.raises(OneCanvasError, match=r"yet to get its estimated depth|passed over"):
-            ingest.select(Query("?"), 24)
+        with pytest.raises(OneCanvasError, match=r"yet to get its estimated depth|are skipped"):
+            ingest.require_frames(24)
 
         monkeypatch.setattr(depth_queue, "_PATIENCE_S", 0)
         oracle.go.set()
@@ -370,7 +370,7 @@ class TestInTheBackground:
 
         stamps = [each.stamp_ns for each in ingest.memory.keyframes]
         assert stamps == [FRAMES[0].stamp_ns, FRAMES[-1].stamp_ns]
-        assert ingest.cameras["camera"].tally.drops == {"estimator_busy": 22}
+        assert ingest.cameras["camera"].stats.drops == {"estimator_busy": 22}
 
     def test_an_estimate_from_before_a_clear_is_not_remembered(self, start):
         timed = scenes.packets(FRAMES[:4], without_depth)
@@ -412,7 +412,7 @@ class TestInTheBackground:
 
         assert feed(ingest, [each for each in timed if each[0] < 10]) == ["sensor"]
         with pytest.raises(OneCanvasError, match=r"silent.*cannot be estimated. No net") as refusal:
-            ingest.select(Query("?", max_frame_age_s=5, stamp_ns=ingest.newest_ns()), 10)
+            ingest.require_usable(ingest.newest_ns(), 10, max_frame_age_s=5)
         assert refusal.value.code is Code.STALE_FRAMES
 
         online.set()

@@ -6,8 +6,9 @@ import torch
 from support import assert_within, observe_case, recorded_logits, step_logits
 
 from onecanvas_ros import OneCanvasError, Origin, PixelMark, Query
-from onecanvas_ros.core.errors import CanceledError, Code
-from onecanvas_ros.core.records import MARK, Request
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.records import MARK
+from onecanvas_ros.inference.request import Request, RequestQueue
 
 CASE = "situated_320x240"
 
@@ -43,12 +44,19 @@ def test_a_batch_gives_each_question_its_own_logits_in_shared_passes(engine):
 def test_one_that_joins_late_is_answered_as_if_alone(engine):
     first, late, *_ = varied(observe_case(engine, CASE)[0])
     expected = [engine.ask(each).text for each in (first, late)]
-    requests = requests_for(engine, [first, late])
-    offers = iter([None, None, requests[1]])
+    queue, steps = RequestQueue(), []
 
-    engine.serve(requests[0], lambda fits: next(offers, None))
+    def submit_late(stage, text):
+        steps.append(stage)
+        if len(steps) == 3:
+            queue.submit(requests[1])
 
-    assert [each.result().text for each in requests] == expected
+    requests = [Request(first, engine.memory.select(first), on_progress=submit_late)]
+    requests += requests_for(engine, [late])
+    queue.submit(requests[0])
+    engine.serve(queue)
+
+    assert [each.result(0).text for each in requests] == expected
 
 
 def test_each_origin_is_prefilled_once_and_the_order_is_kept(engine):
@@ -66,17 +74,17 @@ def test_each_origin_is_prefilled_once_and_the_order_is_kept(engine):
 def test_a_refusal_or_a_cancel_leaves_the_rest_of_its_batch_alone(engine):
     query, expected = observe_case(engine, CASE)
     astray = Query(MARK, query.origin, [(90, 0, 0)])
-    canceled, refused, sound = waiting = requests_for(engine, [query, astray, query])
+    refused, sound = requests_for(engine, [astray, query])
 
-    def on_text(text):
+    def cancel(stage, text):
         if len(text) == 2:
-            raise CanceledError
+            canceled.cancel()
 
-    canceled.on_text, waiting = on_text, iter(waiting[1:])
-    engine.serve(canceled, lambda fits: next(waiting, None))
+    canceled = Request(query, engine.memory.select(query), on_progress=cancel)
+    engine.serve(RequestQueue([canceled, refused, sound]))
 
-    assert canceled.outcome.partial_text == expected["answer"][:2]
-    assert refused.outcome.code is Code.INVALID_QUERY
+    assert canceled.future.exception(0).partial_text == expected["answer"][:2]
+    assert refused.future.exception(0).code is Code.INVALID_QUERY
     assert sound.result().text == expected["answer"]
 
 
@@ -94,18 +102,14 @@ def test_a_batch_too_large_for_memory_is_answered_singly(engine, monkeypatch):
     assert [each.text for each in engine.ask_many([query] * 3)] == [expected["answer"]] * 3
 
 
-def test_a_round_ends_however_many_keep_coming(engine):
+def test_a_batch_ends_however_many_are_waiting(engine):
     query = Query("Where?", observe_case(engine, CASE)[0].origin, max_new_tokens=2)
-    joined = []
+    requests = requests_for(engine, [query] * 1000)
 
-    def endless(fits):
-        joined.extend(requests_for(engine, [query]))
-        assert len(joined) < 1000
-        return joined[-1]
+    engine.serve(queue := RequestQueue(requests))
 
-    engine.serve(*requests_for(engine, [query]), endless)
-
-    assert len(joined) > 15
+    joined = [each for each in requests if each.done]
+    assert len(joined) > 15 and queue.waiting and not queue.running
     assert {each.result().text for each in joined} == {engine.ask(query).text}
 
 

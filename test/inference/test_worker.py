@@ -7,8 +7,9 @@ import pytest
 from support import observe_case, recorded_logits, tiny_config
 
 from onecanvas_ros import Engine, OneCanvasError, Origin
-from onecanvas_ros.core.errors import Code
-from onecanvas_ros.inference.worker import Job, Stage, Worker
+from onecanvas_ros.core.errors import Code, as_user_error
+from onecanvas_ros.inference.request import Request, Stage
+from onecanvas_ros.inference.worker import Worker
 
 
 @pytest.fixture
@@ -19,8 +20,8 @@ def bench(tiny_model):
     worker = Worker(engine)
 
     def submit(on_progress=lambda stage, text: None, timeout_s=60):
-        job = Job(query, engine.memory.select(query), timeout_s, on_progress)
-        worker.submit(job)
+        job = Request(query, engine.memory.select(query), timeout_s, on_progress=on_progress)
+        worker.queue.submit(job)
         return job
 
     yield worker, submit, expected["answer"]
@@ -37,14 +38,14 @@ def test_waiting_queries_are_settled_without_waiting_for_the_running_one(bench):
         submit()
 
     canceled.cancel()
-    worker.sweep()
+    worker.queue.sweep()
 
     assert refusal.value.code is Code.BUSY
-    assert canceled.result.exception(0).code is Code.CANCELED
-    assert overdue.result.exception(0).code is Code.TIMEOUT
-    assert not running.result.done()
+    assert canceled.future.exception(0).code is Code.CANCELED
+    assert overdue.future.exception(0).code is Code.TIMEOUT
+    assert not running.done
     release.set()
-    assert running.result.result(30).text == expected
+    assert running.result(30).text == expected
 
 
 def test_a_fault_is_logged_and_fails_only_its_own_query(bench, caplog):
@@ -52,8 +53,8 @@ def test_a_fault_is_logged_and_fails_only_its_own_query(bench, caplog):
 
     broken, sound = submit(lambda stage, text: stage is Stage.DECODE and 1 / 0), submit()
 
-    assert broken.result.exception(30).code is Code.INTERNAL
-    assert sound.result.result(30).text == expected
+    assert as_user_error(broken.future.exception(30)).code is Code.INTERNAL
+    assert sound.result(30).text == expected
     assert "Traceback" in caplog.text
 
 
@@ -74,7 +75,7 @@ def resting(engine, monkeypatch):
 
     def submit(origin=query.origin):
         asked = dataclasses.replace(query, origin=origin)
-        worker.submit(job := Job(asked, engine.memory.select(asked), 60, lambda stage, text: None))
+        worker.queue.submit(job := Request(asked, engine.memory.select(asked), 60))
         return job
 
     monkeypatch.setattr(engine.model, "prefill", held)
@@ -91,7 +92,7 @@ def test_queries_from_the_resting_pose_wait_for_its_prefill_and_share_their_pass
     with recorded_logits(engine.model) as steps:
         jobs = [resting.submit() for _ in range(5)]
         resting.go.set()
-        answers = [each.result.result(30) for each in jobs]
+        answers = [each.result(30) for each in jobs]
 
     assert {(each.cache_hit, each.text) for each in answers} == {(True, resting.text)}
     assert list(resting.ends.queue) == [(resting.origin, True)]
@@ -103,8 +104,8 @@ def test_a_prefill_at_rest_gives_way_to_a_query_from_elsewhere_and_leaves_it_the
     job = resting.submit(elsewhere)
     resting.go.set()
 
-    assert job.result.result(30).origin == elsewhere
-    assert resting.submit(elsewhere).result.result(30).cache_hit
+    assert job.result(30).origin == elsewhere
+    assert resting.submit(elsewhere).result(30).cache_hit
     assert list(resting.ends.queue) == [(resting.origin, False), (elsewhere, True)]
 
 
@@ -113,4 +114,4 @@ def test_a_prefill_at_rest_stops_when_the_robot_moves(resting):
     resting.go.set()
 
     assert resting.ends.get(timeout=30) == (resting.origin, False)
-    assert resting.submit().result.result(30).text == resting.text
+    assert resting.submit().result(30).text == resting.text

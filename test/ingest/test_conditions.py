@@ -196,7 +196,7 @@ def test_lossless_conditions_give_the_clean_canvas(frames, play, name):
     ingest, canvas = play(LOSSLESS[name])
 
     assert_clean(canvas, frames)
-    assert not ingest.cameras["camera"].tally.drops
+    assert not ingest.cameras["camera"].stats.drops
     assert bool(ingest.notices) == (name in ("K zero but P valid", "calibrated at another size"))
 
 
@@ -530,7 +530,7 @@ def test_a_frame_without_tf_is_dropped_and_never_given_the_latest_pose(frames, p
     ingest, canvas = play(lambda shot: shot.index in lost and setattr(shot, "tf", None))
 
     assert_clean(canvas, [each for index, each in enumerate(frames) if index not in lost])
-    assert ingest.cameras["camera"].tally.drops == {"no_transform": 2}
+    assert ingest.cameras["camera"].stats.drops == {"no_transform": 2}
 
 
 def test_a_corrupt_image_costs_one_counted_frame(frames, play):
@@ -542,7 +542,7 @@ def test_a_corrupt_image_costs_one_counted_frame(frames, play):
     ingest, canvas = play(condition)
 
     assert_clean(canvas, frames[:20] + frames[21:], colour=3)
-    assert ingest.cameras["camera"].tally.drops == {"corrupt": 1}
+    assert ingest.cameras["camera"].stats.drops == {"corrupt": 1}
 
 
 def test_a_looping_bag_clears_memory_and_keeps_static_tf(frames, tmp_path, caplog):

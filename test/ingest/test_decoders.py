@@ -136,7 +136,7 @@ def test_one_damaged_message_of_any_kind_never_stops_ingest(data):
         ingest.feed(packet, at_s)
     ingest.advance(9, final=True)
 
-    tally = ingest.cameras["camera"].tally
+    stats = ingest.cameras["camera"].stats
     assert ingest.memory.keyframes[-1].stamp_ns == scenes.START_NS + 4 * 10**9
-    assert tally.kept >= 3
-    assert tally.kept + tally.skipped + tally.drops.total() >= 4
+    assert stats.kept >= 3
+    assert stats.kept + stats.skipped + stats.drops.total() >= 4

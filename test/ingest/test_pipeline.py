@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scenes
 
-from onecanvas_ros import OneCanvasError, Query
+from onecanvas_ros import OneCanvasError
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import Code
 from onecanvas_ros.core.geometry import pose_matrix
@@ -45,10 +45,10 @@ def test_only_keyframes_are_decoded_and_every_frame_is_accounted_for(monkeypatch
 
     ingest = fed(robot().packets(START_NS, 20))
 
-    tally = ingest.cameras["camera"].tally
-    assert len(decoded) == tally.kept == 40
+    stats = ingest.cameras["camera"].stats
+    assert len(decoded) == stats.kept == 40
     assert (
-        tally.kept + tally.skipped == tally.paired == tally.received[synthetic_messages.RGB] == 600
+        stats.kept + stats.skipped == stats.paired == stats.received[synthetic_messages.RGB] == 600
     )
     assert len(stamps(ingest)) == 40
     assert np.diff(stamps(ingest)).min() >= 0.5e9
@@ -71,7 +71,7 @@ def test_keyframes_do_not_depend_on_which_topic_arrives_late(late):
     ingest = fed(sorted(delayed, key=lambda each: each[0]))
 
     assert stamps(ingest) == stamps(fed(timed))
-    assert not ingest.cameras["camera"].tally.drops
+    assert not ingest.cameras["camera"].stats.drops
 
 
 def test_depth_at_a_fifth_of_the_colour_rate_is_no_problem(caplog):
@@ -94,7 +94,7 @@ def test_waiting_images_are_bounded_and_each_loss_is_counted():
 
     ingest = fed((each for each in timed if each[1].topic != "/tf"), {"sync.wait_s": 60})
 
-    assert ingest.cameras["camera"].tally.drops == {"no_transform": 150 - limits.WAITING_MESSAGES}
+    assert ingest.cameras["camera"].stats.drops == {"no_transform": 150 - limits.WAITING_MESSAGES}
 
 
 def test_a_camera_that_falls_silent_makes_frames_stale_and_is_named():
@@ -104,7 +104,7 @@ def test_a_camera_that_falls_silent_makes_frames_stale_and_is_named():
     with pytest.raises(
         OneCanvasError, match=f"{synthetic_messages.DEPTH} has been silent"
     ) as refusal:
-        ingest.select(Query("?", stamp_ns=ingest.newest_ns()), 40)
+        ingest.require_usable(ingest.newest_ns(), 40)
 
     assert refusal.value.code is Code.STALE_FRAMES
 
@@ -138,7 +138,7 @@ def test_parking_keeps_the_same_keyframes_and_they_stay_fresh():
     ingest, drive = parked(lambda second, frame: box_room.FURNITURE)
 
     assert stamps(ingest) == drive
-    assert ingest.select(Query("?", stamp_ns=ingest.newest_ns()), 45).newest_frame_age_s == 0
+    assert ingest.memory.age_s(ingest.newest_ns()) == 0
 
 
 @pytest.mark.parametrize("colour", [(20, 20, 20), box_room.WALLS[2]], ids=["dark", "camouflaged"])

@@ -47,7 +47,7 @@ def test_storage_keeps_to_its_budget_and_still_covers_the_farthest_room(toured):
 
     chosen = ingest.memory.select(Query("?", Origin.at((*far.centre_m, 1.1), 0))).keyframes
 
-    assert ingest.cameras["camera"].tally.kept > 2 * len(ingest.memory.keyframes)
+    assert ingest.cameras["camera"].stats.kept > 2 * len(ingest.memory.keyframes)
     assert 280e6 < ingest.memory.size_bytes <= 300e6
     assert len(chosen) == 32
     assert [each.stamp_ns for each in chosen] == sorted(each.stamp_ns for each in chosen)
@@ -121,7 +121,7 @@ def test_after_a_loop_closure_each_thing_is_in_one_place(fixed):
 
     assert before_m > 0.4
     assert thing_errors_m(trial, "coverage")[0] < 0.15
-    assert (ingest.mapping.corrections, ingest.jumps, ingest.geometry_fault()) == (1, 0, None)
+    assert (ingest.mapping.corrections, ingest.jumps, ingest.geometry.fault) == (1, 0, None)
     origin = ingest.robot_origin(ingest.newest_ns(), trial.now_s)
     expected = drive.route.pose(trial.now_s, believed=fixed == "odom")
     np.testing.assert_allclose(origin.position_m[:2], expected[:2], atol=0.02)

@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import zipfile
 
 import numpy as np
@@ -242,7 +243,7 @@ def test_a_merge_allows_for_what_was_observed_and_loaded_while_it_ran(saved):
 
 
 def join(ingest, *saved):
-    joining = ingest.mapping.begin_join(*saved)
+    joining = ingest.mapping.begin_load(*saved)
     return joining.finish(joining.merge())
 
 
@@ -281,7 +282,7 @@ def test_a_memory_follows_a_map_that_moves_while_it_is_merged(tmp_path):
     earlier = booted(tmp_path / "1", FRAMES[:6], level_pose((1, 2, 0), 0.5))
     archive.save(earlier.memory.keyframes, tmp_path / "m", earlier.place(0))
     ingest = booted(tmp_path / "2", FRAMES[12:14], level_pose((-3, 1, 0), 2.0))
-    joining = ingest.mapping.begin_join(*archive.read(tmp_path / "m", ingest.memory), None)
+    joining = ingest.mapping.begin_load(*archive.read(tmp_path / "m", ingest.memory), None)
     merge, corrected = joining.merge(), level_pose((-2, 1, 0), 2.0)
 
     ingest.poses.buffer.add("map", "odom", corrected, ingest.newest_ns() + 10**9)
@@ -325,13 +326,29 @@ def test_the_nodes_file_is_replaced_only_by_a_memory_that_loaded_all_of_it(tmp_p
     settings = {"memory.file": str(saved), "memory.max_stored": 9 if whole else 3}
     ingest = booted(tmp_path / "bag", FRAMES[12:14], None, settings)
     saver = Saver(ingest)
-    saver.loaded(saved, join(ingest, *saver.read(saved).result()[1:], np.eye(4)))
+    saver.finish_load(saved, saver.merge(*saver.read(saved).result()[1:], np.eye(4)).result())
 
     saver.save(saved).result()
 
     assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == (
         [6] if whole else [3, 4]
     )
+
+
+def test_an_autosave_from_before_a_load_does_not_replace_the_loaded_file(tmp_path, saved):
+    settings = {"memory.file": str(saved), "memory.autosave_s": 1e-9}
+    saver = Saver(booted(tmp_path / "bag", FRAMES[12:13], None, settings))
+    last_step = saver.merge(*saver.read(saved).result()[1:], np.eye(4)).result()
+    go = threading.Event()
+    saver._thread.start(go.wait)
+    saver.tick()  # queues a snapshot of one keyframe
+    by_request = saver.save(saved)  # and so does ~/save, which cannot be dropped
+
+    saver.finish_load(saved, last_step)
+    go.set()
+    by_request.result(30)
+
+    assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == [1, 4]
 
 
 def test_loading_the_nodes_file_gives_the_last_runs_memory_though_a_save_came_first(

@@ -17,6 +17,7 @@ from support import assert_within
 from onecanvas_ros import Config, Frame, OneCanvasError, Origin, Query
 from onecanvas_ros.bench import locate as bench
 from onecanvas_ros.core import limits
+from onecanvas_ros.core.background import JobThread
 from onecanvas_ros.core.errors import Code
 from onecanvas_ros.core.geometry import pose_matrix
 from onecanvas_ros.core.records import MARK
@@ -26,7 +27,7 @@ from onecanvas_ros.memory.canvas.placement import build_canvas, marked_token
 from onecanvas_ros.objects import Detection
 from onecanvas_ros.objects.label_parser import read_names
 from onecanvas_ros.objects.marks import pointing
-from onecanvas_ros.objects.request_queue import Search, Searches
+from onecanvas_ros.objects.search import Search
 from onecanvas_ros.sim.camera import BASE_FROM_CAMERA
 from onecanvas_ros.sim.renderer import Renderer
 from onecanvas_ros.sim.world import Box, World
@@ -287,22 +288,25 @@ def test_pointing_words_become_marks_only_with_marks():
 
 
 def test_requests_are_settled_while_the_detector_is_stuck_and_its_work_is_kept():
-    scene, searches = Scene(CRATE).look(), Searches()
+    scene, searches = Scene(CRATE).look(), JobThread("objects", limits.LOCATE_REQUESTS)
     entered, go, detect = threading.Event(), threading.Event(), scene.detect
     scene.detect = lambda *frame: (entered.set(), go.wait(30), detect(*frame))[2]
 
     def submit(timeout_s):
         robot = Origin.at((0, 0, 1), 0)
         search = Search(
-            lambda tell: scene.locator.locate("crate", robot, on_progress=tell), 4, timeout_s
+            lambda tell: scene.locator.locate("crate", robot, on_progress=tell),
+            scene.locator.memory,
+            timeout_s,
         )
         searches.submit(search)
-        return search.result
+        return search.future
 
-    hasty, *waiting = (submit(600 * each) for each in range(limits.LOCATE_REQUESTS))
+    hasty, *waiting = (submit(600) for _ in range(limits.LOCATE_REQUESTS))
     with pytest.raises(OneCanvasError, match="already under way"):
         submit(600)
     assert entered.wait(30)
+    searches.running[0].timeout_s = 0
     searches.sweep()
     assert hasty.exception(0).code == Code.TIMEOUT and not waiting[0].done()
     searches.cancel_all("Stopping.")

@@ -35,7 +35,7 @@ from onecanvas_ros import Client, Engine, Origin, Replay
 from onecanvas_ros import Query as EngineQuery
 from onecanvas_ros.core.errors import Code
 from onecanvas_ros.core.records import MARK
-from onecanvas_ros.inference.worker import Stage
+from onecanvas_ros.inference.request import Stage
 from onecanvas_ros.ingest.bag import writer
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim import synthetic_messages
@@ -516,13 +516,27 @@ def test_a_stalled_download_of_the_depth_model_delays_neither_start_nor_stop(sta
         assert robot.process.wait(20) == 0
 
 
+def test_a_stalled_download_of_the_three_view_model_holds_nothing_up(stalled_hub):
+    with Robot({"views.model": "slow/download", "depth.fallback": False}) as robot:
+        robot.wait_for_state("active")
+        robot.advertise(TYPES)
+        robot.show(TIMED, len(FRAMES))
+
+        overdue = robot.ask(Query(question=LEFT, method=1, timeout=Duration(sec=1)), 20)
+        other = robot.ask(Query(question=LEFT, max_new_tokens=1), 20)
+        robot.process.send_signal(signal.SIGINT)
+
+        assert (overdue.error_code, other.error_code) == (Code.TIMEOUT, Code.NONE)
+        assert robot.process.wait(20) == 0
+
+
 def test_a_parked_robots_first_question_finds_its_canvas_prefilled():
     with Robot({"query.rest_s": 0.2}) as robot:
         robot.wait_for_state("active")
         robot.advertise(TYPES)
         robot.play(TIMED, rate=20)
         robot.wait_for_figure("memory", "keyframes", 8)
-        robot.wait_for_figure("queries", "canvas_prefilled", True)
+        robot.wait_for_figure("queries", "canvas_prefilled", 1)
 
         answer = robot.ask(Query(question=LEFT, max_new_tokens=1))
 

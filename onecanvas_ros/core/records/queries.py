@@ -49,9 +49,7 @@ class Query:
         if not isinstance(self.question, str):
             kind = type(self.question).__name__
             raise InvalidQueryError(f"The question is a {kind}.", "Ask one text at a time.")
-        if not isinstance(self.origin, Origin):
-            kind = type(self.origin).__name__
-            raise InvalidQueryError(f"The origin is a {kind}.", "Make one with Origin.at.")
+        checked_origin(self.origin)
         if self.method not in get_args(Method):
             raise InvalidQueryError(
                 f"There is no method {self.method!r}.",
@@ -87,6 +85,13 @@ class Query:
         for mark in self.marks:
             if not isinstance(mark, PixelMark):
                 checked_position(mark, "A mark")
+
+
+def checked_origin(origin: Origin) -> Origin:
+    if not isinstance(origin, Origin):
+        kind = type(origin).__name__
+        raise InvalidQueryError(f"The origin is a {kind}.", "Make one with Origin.at.")
+    return origin
 
 
 def numbered(make: Callable[[Any], Query], questions: Iterable[Any]) -> list[Query]:
@@ -152,35 +157,3 @@ class Answer:
     confidence: float = 0.0
     seen_share: float = 0.0
     evidence: tuple[LocatedObject, ...] = ()
-
-
-@dataclass(eq=False)
-class Request:
-    """A query on its way through the engine. `check` is called often, and raises to stop it."""
-
-    query: Query
-    selection: Selection
-    check: Callable[[], None] = lambda: None
-    on_text: Callable[[str], None] | None = None
-    on_settled: Callable[[Answer | Exception], None] = lambda outcome: None
-    on_searched: Callable[[float], None] = lambda share: None  # of the frames, in measuring
-    outcome: Answer | Exception | None = None
-
-    def report_search(self, share: float) -> None:
-        self.check()
-        self.on_searched(share)
-
-    def settle(self, outcome: Answer | Exception) -> None:
-        self.outcome = outcome
-        self.on_settled(outcome)
-
-    def result(self) -> Answer:
-        outcome, self.outcome = self.outcome, None  # an error's traceback refers to this request
-        if isinstance(outcome, Exception):
-            raise outcome
-        assert outcome is not None
-        return outcome
-
-
-# Given a test of whether a query can share a canvas, takes a waiting request that passes it.
-TakeCompatible = Callable[[Callable[[Query, Selection], bool]], Request | None]

@@ -39,13 +39,13 @@ class CameraFeed:
         self, plan: CameraPlan, config: Config, poses: Poses, notice: Callable[[str], None]
     ) -> None:
         self.plan = plan
-        self.tally = CameraStats()
+        self.stats = CameraStats()
         self.frame = ""  # of the newest colour image
         self.encodings = ""  # of the first colour and depth images that were decoded
         self.newest_ns: int | None = None
         self._config = config
         self._poses = poses
-        self._assembly = FrameBuilder(plan, poses, notice)
+        self._builder = FrameBuilder(plan, poses, notice)
         self._pairing = Pairing(config.sync, plan.depth)
         self._gate = Gate(config.memory)
         self._colours: deque[StampedPacket] = deque()
@@ -54,15 +54,15 @@ class CameraFeed:
 
     def take_calibration(self, earlier: "CameraFeed") -> None:
         """From a feed that this one replaces: a latched CameraInfo does not come a second time."""
-        for topic, packet in earlier._assembly.infos.items():
+        for topic, packet in earlier._builder.infos.items():
             if topic in self.plan.topics:
-                self._assembly.infos[topic] = packet
+                self._builder.infos[topic] = packet
 
     def do_without_depth(self) -> None:
         """Leave the depth to be estimated, until a depth image arrives."""
-        if not self.tally.estimating:
-            self.tally.estimating = True
-            self.tally.end_pairing_spells()
+        if not self.stats.estimating:
+            self.stats.estimating = True
+            self.stats.end_pairing_spells()
             _log.warning("%s, so depth is estimated.", self.missing_depth())
 
     @property
@@ -77,13 +77,13 @@ class CameraFeed:
         return f"{self.plan.depth} has been silent for {self._silence_ns / 1e9:.0f} s"
 
     def retract(self) -> None:
-        """Call when the newest sighting could not be remembered."""
+        """Call when the newest candidate could not be remembered."""
         self._gate.retract()
 
     def restart(self, with_estimator: int) -> None:
         """Forget the waiting images and the last viewpoint, as when memory is cleared."""
         if waiting := len(self._colours) + len(self._pairs) + with_estimator:
-            self.tally.drops["cleared"] += waiting
+            self.stats.drops["cleared"] += waiting
         self._colours.clear()
         self._pairs.clear()
         self._gate = Gate(self._config.memory)
@@ -95,16 +95,16 @@ class CameraFeed:
 
     def receive(self, packet: Packet, now_s: float) -> StampedPacket | None:
         """Take a message. A colour image is returned, for `enqueue` once its stamp is judged."""
-        self.tally.received[packet.topic] += 1
-        self.tally.last_received_s[packet.topic] = now_s
+        self.stats.received[packet.topic] += 1
+        self.stats.last_received_s[packet.topic] = now_s
         if packet.topic not in (self.plan.rgb, self.plan.depth):
-            self._assembly.infos[packet.topic] = packet
+            self._builder.infos[packet.topic] = packet
             return None
         if packet.topic == self.plan.depth:
             # Any image will do: a stream that is there but wrong is to be mended, not replaced.
-            if self.tally.estimating:
+            if self.stats.estimating:
                 _log.info("Depth is back on %s.", self.plan.depth)
-            self._silence_ns, self.tally.estimating = 0, False
+            self._silence_ns, self.stats.estimating = 0, False
         try:
             arrival = StampedPacket(packet, *packet.header(), now_s)
             if arrival.stamp_ns <= 0:
@@ -114,7 +114,7 @@ class CameraFeed:
                     "zero_stamp",
                 )
         except SensorError as error:
-            self.tally.drop(error, now_s)
+            self.stats.drop(error, now_s)
             return None
         if packet.topic == self.plan.rgb:
             return arrival
@@ -128,14 +128,14 @@ class CameraFeed:
                 "Check the driver's clock, and that only one node publishes the topic.",
                 "out_of_order",
             )
-            self.tally.drop(error, colour.arrived_s)
+            self.stats.drop(error, colour.arrived_s)
             return
         step_ns = colour.stamp_ns - (self.newest_ns or colour.stamp_ns)
         self._silence_ns += min(step_ns, _LONGEST_STEP_NS)
         self.newest_ns, self.frame = colour.stamp_ns, colour.frame or self.frame
         self._colours.append(colour)
         if latest_ns := self._poses.latest_ns(self.frame):
-            self.tally.tf_lag_s = (colour.stamp_ns - latest_ns) / 1e9
+            self.stats.tf_lag_s = (colour.stamp_ns - latest_ns) / 1e9
 
     def advance(self, now_s: float, final: bool) -> Iterator[KeyframeCandidate]:
         """Move on every image that is ready or has waited long enough; all of them if `final`."""
@@ -150,7 +150,7 @@ class CameraFeed:
             self.do_without_depth()
         while self._colours:
             colour, queued = self._colours[0], len(self._colours)
-            undecided = not (self._pairing.is_decided(colour) or self.tally.estimating)
+            undecided = not (self._pairing.is_decided(colour) or self.stats.estimating)
             if undecided and may_wait(colour, queued):
                 break
             # If depth stays away, the image is still there to have it estimated.
@@ -168,16 +168,16 @@ class CameraFeed:
                 if patient:
                     break
                 self._pairs.popleft()
-                self.tally.drop(error, now_s)
+                self.stats.drop(error, now_s)
                 continue
             self._pairs.popleft()
             if placed is None:
-                self.tally.skipped += 1
+                self.stats.skipped += 1
                 continue
             try:
                 yield self._look(colour, depth, *placed)
             except SensorError as error:
-                self.tally.drop(error, now_s)
+                self.stats.drop(error, now_s)
 
     def _has_waited_enough(self, now_s: float) -> bool:
         wait_s = max(self._config.depth.wait_s, self._config.sync.wait_s)
@@ -190,16 +190,16 @@ class CameraFeed:
         try:
             depth = self._pairing.match(colour)
         except SensorError as error:
-            if self.tally.estimating:
+            if self.stats.estimating:
                 self._pairs.append((colour, None))
             elif hold:
                 return False
             elif self.plan.depth:
-                self.tally.drop(error, now_s)
+                self.stats.drop(error, now_s)
             else:
-                self.tally.skipped += 1
+                self.stats.skipped += 1
             return True
-        self.tally.count_pair(abs(depth.stamp_ns - colour.stamp_ns) / 1e9)
+        self.stats.count_pair(abs(depth.stamp_ns - colour.stamp_ns) / 1e9)
         self._pairs.append((colour, depth))
         return True
 
@@ -209,13 +209,13 @@ class CameraFeed:
         """All that headers and TF can tell; None for a frame that the gate skips."""
         if self._gate.is_too_soon(colour.stamp_ns):
             return None
-        self._assembly.check_calibrated(patient and depth is not None)
-        self.frame = self._assembly.frame_of(colour)
-        fixed_from_camera = self._assembly.camera_pose(colour)
+        self._builder.check_calibrated(patient and depth is not None)
+        self.frame = self._builder.frame_of(colour)
+        fixed_from_camera = self._builder.camera_pose(colour)
         verdict = self._gate.judge(colour.stamp_ns, fixed_from_camera)
         if verdict is Verdict.SKIP:
             return None
-        return verdict, fixed_from_camera, self._assembly.colour_from_depth(colour, depth)
+        return verdict, fixed_from_camera, self._builder.colour_from_depth(colour, depth)
 
     def _look(
         self,
@@ -226,12 +226,12 @@ class CameraFeed:
         colour_from_depth: np.ndarray,
     ) -> KeyframeCandidate:
         self._gate.start_interval(colour.stamp_ns)
-        frame = self._assembly.build(colour, depth, fixed_from_camera, colour_from_depth)
+        frame = self._builder.build(colour, depth, fixed_from_camera, colour_from_depth)
         if not self.encodings:
             self.encodings = ", ".join(encoding_of(each.packet) for each in (colour, depth) if each)
         changed = self._gate.admit(frame, verdict, fixed_from_camera)
         if depth or not changed:  # any other is counted once its depth has been estimated
-            self.tally.count_decoded(frame, changed)
+            self.stats.count_decoded(frame, changed)
         return KeyframeCandidate(
-            self._assembly.upright(frame), frame, verdict is Verdict.NEW_VIEWPOINT, changed
+            self._builder.upright(frame), frame, verdict is Verdict.NEW_VIEWPOINT, changed
         )

@@ -125,7 +125,7 @@ class MapFollower:
             place.map_frame, place.map_from_fixed = found[0], found[1].ravel().tolist()
         return place
 
-    def begin_join(
+    def begin_load(
         self,
         keyframes: Sequence[Keyframe],
         place: archive.MapAnchor,

@@ -7,13 +7,14 @@ from typing import Any
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
-from onecanvas_ros.core.records import Origin, Query
-from onecanvas_ros.inference.worker import as_user_error
+from onecanvas_ros.core.background import JobThread
+from onecanvas_ros.core.errors import as_user_error
+from onecanvas_ros.core.records import Origin
 from onecanvas_ros.objects import LocatedObject, Locator
 from onecanvas_ros.objects.label_parser import read_names
-from onecanvas_ros.objects.request_queue import Search, Searches
+from onecanvas_ros.objects.search import Search
 from onecanvas_ros.ros.conversions import fill_pose, seconds, to_message
-from onecanvas_ros.ros.futures import searched
+from onecanvas_ros.ros.futures import result_of
 from onecanvas_ros.ros.rviz import LATCHED
 from onecanvas_ros.ros.services.query import DEEP
 from onecanvas_ros.ros.subscriptions import Inputs
@@ -25,13 +26,13 @@ except ImportError:
     vision = None
 
 
-class Locating:
+class LocateService:
     """`active` returns the node's inputs and locator, or raises while it cannot take a request."""
 
     def __init__(
         self,
         node: Node,
-        searches: Searches,
+        searches: JobThread,
         active: Callable[[], tuple[Inputs, Locator]],
         on_located: Callable[[Sequence[LocatedObject]], None],
     ) -> None:
@@ -53,9 +54,10 @@ class Locating:
         self.under_way += 1
         try:
             inputs, locator = self._active()
-            response.header.frame_id = inputs.ingest.poses.fixed
+            response.header.frame_id = inputs.ingest.fixed_frame
             search = _search(request, inputs, locator)
-            located = await searched(search, self._searches, inputs.ingest, self._node)
+            self._searches.submit(search)
+            located = await result_of(search, self._node)
             response.objects = [to_message(each, response.header.frame_id) for each in located]
             response.frames_searched = search.frames
             self._on_located(located)
@@ -73,10 +75,10 @@ def _search(request: Any, inputs: Inputs, locator: Locator) -> Search[list[Locat
     read_names(request.text, None)
     timeout_s = seconds(request.timeout, "timeout") or ingest.config.locate.timeout_s
     robot, keyframes = ingest.robot_origin(now_ns, now_s), ingest.memory.keyframes
-    ingest.select(Query("?", robot, stamp_ns=now_ns), now_s)  # refuses stale or bad input
+    ingest.require_usable(now_ns, now_s)
     return Search(
         lambda tell: locator.locate(request.text, robot, keyframes=keyframes, on_progress=tell),
-        len(keyframes),
+        ingest.memory,
         timeout_s,
     )
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -14,17 +14,22 @@ from rclpy.qos import QoSProfile
 
 from onecanvas_ros.action import Ask
 from onecanvas_ros.core import limits, records
-from onecanvas_ros.core.errors import CanceledError, Code
-from onecanvas_ros.inference.measured.measurer import Measurer
-from onecanvas_ros.inference.worker import Job, Stage, Worker, as_user_error
+from onecanvas_ros.core.background import Job, JobThread, Task, TaskQueue
+from onecanvas_ros.core.errors import CanceledError, Code, as_user_error
+from onecanvas_ros.inference.request import Request, Stage
+from onecanvas_ros.inference.worker import Worker
 from onecanvas_ros.msg import Answer
-from onecanvas_ros.objects.request_queue import Search, Searches
+from onecanvas_ros.objects.search import Search
 from onecanvas_ros.ros import conversions
-from onecanvas_ros.ros.futures import result_of, searched
-from onecanvas_ros.ros.services.rate_limit import Pacer
+from onecanvas_ros.ros.futures import result_of
+from onecanvas_ros.ros.services.rate_limit import RateLimit
 from onecanvas_ros.ros.subscriptions import Inputs
 from onecanvas_ros.srv import SpatialQuery
 
+if TYPE_CHECKING:
+    from onecanvas_ros.inference.engine import Engine
+
+_T = TypeVar("_T")
 # With ROS's default depth of 10, DDS would discard part of a burst before it could be told BUSY.
 DEEP = QoSProfile(depth=limits.BURST_QUERIES)
 _RESULT_KEPT_S = 60  # each status message lists every goal that is kept
@@ -47,25 +52,26 @@ class _OnWallClock:
         return self._clock
 
 
-class Queries:
+class QueryService:
     """`active` returns what a query needs, or raises while the node cannot take one."""
 
     def __init__(
         self,
         node: Node,
-        searches: Searches,
-        active: Callable[[], tuple[Inputs, Worker, Measurer]],
+        searches: JobThread,
+        loads: JobThread,
+        active: Callable[[], tuple[Inputs, "Engine", Worker]],
         on_answered: Callable[[Code, float], None],
         on_success: Callable[[records.Selection, records.Answer], None],
     ) -> None:
         self.under_way = 0
         self._node = node
-        self._searches = searches
+        self._searches, self._loads = searches, loads
         self._active = active
         self._on_answered = on_answered
         self._on_success = on_success
-        self._pacer = Pacer(node)
-        self._cancels: dict[bytes, Callable[[], None]] = {}
+        self._rate_limit = RateLimit(node)
+        self._tasks: dict[bytes, Task[Any]] = {}
         # In the default group, a query that is awaited would keep every other callback out.
         group = ReentrantCallbackGroup()
         self._answers = node.create_publisher(Answer, "~/answers", DEEP)
@@ -91,7 +97,7 @@ class Queries:
 
     async def _on_goal(self, goal: Any) -> Any:
         answer = await self._answer(goal.request.query, goal)
-        self._cancels.pop(bytes(goal.goal_id.uuid), None)
+        self._tasks.pop(bytes(goal.goal_id.uuid), None)
         if answer.error_code == Code.NONE:
             goal.succeed()
         elif goal.is_cancel_requested:
@@ -101,8 +107,8 @@ class Queries:
         return Ask.Result(answer=answer)
 
     def _on_cancel(self, goal: Any) -> CancelResponse:
-        if cancel := self._cancels.get(bytes(goal.goal_id.uuid)):
-            cancel()
+        if task := self._tasks.get(bytes(goal.goal_id.uuid)):
+            task.cancel("The query was canceled.")
         return CancelResponse.ACCEPT
 
     async def _answer(self, query: Any, goal: Any) -> Any:
@@ -116,7 +122,7 @@ class Queries:
             self._on_success(selection, result)
         except Exception as error:  # noqa: BLE001 - whatever happened, the client gets an answer
             conversions.fill_failure(answer, as_user_error(error))
-        await self._pacer.turn()
+        await self._rate_limit.turn()
         self.under_way -= 1
         self._answers.publish(answer)
         self._on_answered(Code(answer.error_code), time.monotonic() - arrived_s)
@@ -125,38 +131,41 @@ class Queries:
     async def _respond(
         self, message: Any, answer: Any, goal: Any
     ) -> tuple[records.Selection, records.Answer]:
-        inputs, worker, measurer = self._active()
-        ingest, now_s = inputs.ingest, time.monotonic()
-        answer.header.frame_id = ingest.poses.fixed
+        inputs, engine, worker = self._active()
+        ingest, stamp_ns, now_s = inputs.ingest, inputs.now_ns(), time.monotonic()
+        answer.header.frame_id = ingest.fixed_frame
+        config, timeout_s = ingest.config, conversions.seconds(message.timeout, "timeout")
 
         def report(stage: Stage, text: str) -> None:
             if goal:
                 goal.publish_feedback(Ask.Feedback(stage=int(stage), text_so_far=text))
 
-        def on_cancel(cancel: Callable[[], None]) -> None:
+        async def run(task: Task[_T], queue: TaskQueue[Any], stage: Stage) -> _T:
+            if timeout_s:  # the caller's own covers every step
+                task.arrived_s, task.timeout_s = now_s, timeout_s
             if goal:
-                self._cancels[bytes(goal.goal_id.uuid)] = cancel
+                self._tasks[bytes(goal.goal_id.uuid)] = task
                 if goal.is_cancel_requested:
                     raise CanceledError
+            report(stage, "")
+            queue.submit(task)
+            return await result_of(task, self._node)
 
-        config, timeout_s = ingest.config, conversions.seconds(message.timeout, "timeout")
         # Origin and frames are fixed on arrival: "my left" must not drift while the query waits.
-        query = conversions.to_query(message, ingest, inputs.now_ns(), now_s)
-        selection = ingest.select(query, now_s)
+        query = conversions.to_query(message, ingest, stamp_ns, now_s)
+        ingest.require_usable(stamp_ns, now_s, query.max_frame_age_s)
+        selection = ingest.memory.select(query)
         if selection.remembered:
-            work = partial(measurer.answer, query, selection)
-            search = Search(work, len(selection.remembered), timeout_s or config.locate.timeout_s)
-            on_cancel(partial(self._searches.cancel, search))
-            report(Stage.MEASURE, "")
-            if measured := await searched(search, self._searches, ingest, self._node):
-                queue_s = time.monotonic() - now_s - measured.timings.canvas_s
-                return selection, replace(
-                    measured, timings=replace(measured.timings, queue_s=queue_s)
-                )
-            query, worker = replace(query, method="canvas"), self._active()[1]
-        job = Job(query, selection, timeout_s or config.query.timeout_s, report)
-        if timeout_s:  # the caller's own covers measuring too
-            job.arrived_s = now_s
-        on_cancel(job.cancel)
-        worker.submit(job)
-        return selection, await result_of(job.result, self._node)
+            measure = partial(engine.measurer.answer, query, selection)
+            search = Search(measure, ingest.memory, config.locate.timeout_s)
+            if measured := await run(search, self._searches, Stage.MEASURE):
+                timings = replace(measured.timings, queue_s=search.started_s - now_s)
+                return selection, replace(measured, timings=timings)
+            query = replace(query, method="canvas")
+        elif query.method == "three_view" and not engine.reasoner.is_loaded:
+            # Not on the model's thread, where a download would hold up every other query.
+            load = Job(lambda: engine.reasoner.model, config.query.timeout_s)
+            await run(load, self._loads, Stage.QUEUED)
+        worker = self._active()[2]  # the node may have been deactivated meanwhile
+        request = Request(query, selection, config.query.timeout_s, on_progress=report)
+        return selection, await run(request, worker.queue, Stage.QUEUED)

@@ -3,25 +3,36 @@
 import math
 import time
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
+from onecanvas_ros.core.background import Task
 from onecanvas_ros.ros.futures import result_of
 
 # A client with ROS's default QoS keeps the last 10 replies that it has not yet read.
 REPLIES, WITHIN_S = 8, 0.05
 
 
-class Pacer:
+class RateLimit:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._due_s = deque([-math.inf] * REPLIES, maxlen=REPLIES)
-        self._timer = ThreadPoolExecutor(1, "onecanvas-pacing")
+        self._sent_s = deque([-math.inf] * REPLIES, maxlen=REPLIES)
+        self._waiting: deque[Task[None]] = deque()
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._timer = node.create_timer(WITHIN_S / 5, self._release, clock=steady)
 
     async def turn(self) -> None:
-        now_s = time.monotonic()
-        self._due_s.append(due_s := max(now_s, self._due_s[0] + WITHIN_S))
-        if due_s > now_s:
-            waiting = self._timer.submit(lambda: time.sleep(max(due_s - time.monotonic(), 0)))
-            await result_of(waiting, self._node)
+        self._waiting.append(turn := Task[None]())
+        self._release()
+        if not turn.done:
+            await result_of(turn, self._node)
+
+    def _release(self) -> None:
+        while self._waiting and time.monotonic() - self._sent_s[0] >= WITHIN_S:
+            self._sent_s.append(time.monotonic())
+            self._waiting.popleft().settle(None)
+        if not self._waiting:
+            self._timer.cancel()
+        elif self._timer.is_canceled():
+            self._timer.reset()

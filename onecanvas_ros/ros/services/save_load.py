@@ -1,13 +1,12 @@
 """The services that save and load the memory."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
-from onecanvas_ros.inference.worker import as_user_error
+from onecanvas_ros.core.errors import as_user_error
 from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.ros.conversions import to_matrix
@@ -15,13 +14,12 @@ from onecanvas_ros.ros.futures import result_of
 from onecanvas_ros.srv import LoadMemory, SaveMemory
 
 
-class Storage:
+class SaveLoadServices:
     """`configured` returns what the services need, or raises while there is no memory."""
 
     def __init__(self, node: Node, configured: Callable[[], tuple[Ingest, Saver]]) -> None:
         self._node = node
         self._configured = configured
-        self._merging = ThreadPoolExecutor(1, "onecanvas-merging")
         group = ReentrantCallbackGroup()
         node.create_service(SaveMemory, "~/save", self._on_save, callback_group=group)
         node.create_service(LoadMemory, "~/load", self._on_load, callback_group=group)
@@ -42,9 +40,8 @@ class Storage:
             path = saver.path(request.path)
             fixed_from_saved = to_matrix(request.pose, "use_pose", request.use_pose)
             actual, keyframes, place = await result_of(saver.read(path), self._node)
-            joining = ingest.mapping.begin_join(keyframes, place, fixed_from_saved)
-            whole = joining.finish(await result_of(self._merging.submit(joining.merge), self._node))
-            saver.loaded(path, whole)
+            last_step = await result_of(saver.merge(keyframes, place, fixed_from_saved), self._node)
+            whole = saver.finish_load(path, last_step)
             response.success, response.frames = True, len(keyframes)
             response.message = (
                 f"Loaded {len(keyframes)} frames from {actual}; the memory now holds "

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from onecanvas_ros.core import limits
-from onecanvas_ros.core.errors import BusyError
-from onecanvas_ros.core.records import Keyframe, Origin, Query
-from onecanvas_ros.inference.worker import as_user_error
-from onecanvas_ros.ingest.messages import frame_name, nanoseconds
+from onecanvas_ros.core.background import JobThread
+from onecanvas_ros.core.errors import as_user_error
+from onecanvas_ros.core.records import Keyframe, Origin
+from onecanvas_ros.ingest.messages import nanoseconds
 from onecanvas_ros.ros.conversions import fill_pose, level_origin, to_matrix
 from onecanvas_ros.ros.futures import result_of
 from onecanvas_ros.ros.subscriptions import Inputs
@@ -23,20 +23,17 @@ from onecanvas_ros.views.measuring import MeasuredViews, checked_box, measure_vi
 from onecanvas_ros.views.region import Region
 from onecanvas_ros.views.render import encode_views
 
-_WAITING = 4
 
-
-class Viewing:
+class ViewsService:
     """`active` returns the node's inputs, or raises while it cannot take a request.
 
     The work has a thread of its own: it needs no model, so it need not wait behind a question.
     """
 
-    def __init__(self, node: Node, active: Callable[[], Inputs]) -> None:
+    def __init__(self, node: Node, thread: JobThread, active: Callable[[], Inputs]) -> None:
         self._node = node
         self._active = active
-        self._thread = ThreadPoolExecutor(1, "onecanvas-views")
-        self._under_way = 0
+        self._thread = thread
         node.create_service(
             MeasureViews,
             "~/views",
@@ -47,18 +44,15 @@ class Viewing:
 
     async def _on_request(self, request: Any, response: Any) -> Any:
         response.header.stamp = self._node.get_clock().now().to_msg()
-        self._under_way += 1
         try:
-            if self._under_way > _WAITING:
-                raise BusyError(f"{_WAITING} requests for views are waiting.", "Ask again later.")
             inputs = self._active()
-            response.header.frame_id = inputs.ingest.poses.fixed
-            work = self._thread.submit(_measure, *_resolve(request, inputs))
+            response.header.frame_id = inputs.ingest.fixed_frame
+            measure = partial(_measure, *_resolve(request, inputs))
+            work = self._thread.start(measure, inputs.ingest.memory.watch())
             _fill(response, *await result_of(work, self._node))
         except Exception as error:  # noqa: BLE001 - whatever happened, the client gets a reply
             failure = as_user_error(error)
             response.error_code, response.error_msg = int(failure.code), str(failure)
-        self._under_way -= 1
         return response
 
 
@@ -77,12 +71,11 @@ def _resolve(
     pose = to_matrix(request.pose.pose, "size", bool(size_m), header.frame_id)
     origin, region = ingest.robot_origin(stamp_ns, now_s), None
     if size_m and pose is not None:
-        frame = frame_name(header.frame_id) or ingest.poses.fixed
         centre = level_origin(
-            ingest.poses.recent(frame, nanoseconds(header.stamp) or stamp_ns) @ pose
+            ingest.fixed_from(header.frame_id, nanoseconds(header.stamp) or stamp_ns) @ pose
         )
         region = Region(centre.position_m, size_m, centre.yaw_rad)
-    ingest.select(Query("?", origin, stamp_ns=stamp_ns), now_s)  # refuses stale or bad frames
+    ingest.require_usable(stamp_ns, now_s)
     return ingest.memory.keyframes, origin, region, box_m
 
 

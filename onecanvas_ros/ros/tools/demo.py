@@ -4,11 +4,11 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import Code, OneCanvasError
-from onecanvas_ros.datasets.questions import Question
+from onecanvas_ros.core.records import Origin
 from onecanvas_ros.ingest.doctor import trial_ingest
 from onecanvas_ros.ingest.messages import Packet
 from onecanvas_ros.ingest.replay import Replay
@@ -17,6 +17,12 @@ from onecanvas_ros.ros.conversions import fill_pose
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 
 _log = logging.getLogger(__name__)
+
+
+class Question(NamedTuple):
+    text: str
+    at_s: float | None  # None is the recording's end
+    origin: Origin | None  # None is the robot
 
 
 def run_demo(
@@ -33,16 +39,16 @@ def run_demo(
             **config.settings(),
             "autostart": True,
         }
-        settings["frames.tf_topic"] = ingest.tf_topic
+        settings["frames.tf_topic"] = ingest.tf_topics[0]
         # A recording with depth should not wait for the download of a depth model.
-        has_depth = all(feed.plan.depth for feed in ingest.cameras.values())
+        has_depth = all(plan.depth for plan in ingest.plans)
         settings.setdefault("depth.fallback", not has_depth)
         settings["cameras"] = {
-            name: {
-                **feed.plan.config.model_dump(mode="json", exclude_unset=True),
-                **{key: getattr(feed.plan, key) for key in ("rgb", "depth", "camera_info")},
+            plan.name: {
+                **plan.config.model_dump(mode="json", exclude_unset=True),
+                **{key: getattr(plan, key) for key in ("rgb", "depth", "camera_info")},
             }
-            for name, feed in ingest.cameras.items()
+            for plan in ingest.plans
         }
         settings = {key: each for key, each in settings.items() if not key.startswith("cameras.")}
 
@@ -63,9 +69,7 @@ def run_demo(
                 at_s = math.inf if question.at_s is None else question.at_s
                 if upcoming and at_s > played_s:
                     rig.play(due(at_s), rate, from_s=played_s)
-                    rig.pause(
-                        0.2 if upcoming else config.sync.wait_s + 0.2
-                    )  # for ingest to catch up
+                    rig.pause(0.2 if upcoming else config.sync.wait_s + 0.2)  # ingest catches up
                     played_s = at_s
                 answer = rig.ask(_query(question), limit_s=math.inf)
                 if answer.error_code not in (Code.NONE, Code.INVALID_QUERY, Code.NOT_MEASURABLE):

@@ -8,17 +8,17 @@ from rclpy.executors import SingleThreadedExecutor
 
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import SensorError
-from onecanvas_ros.ingest.doctor import Report, examine_ingest, examine_machine, trial_ingest
-from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.ingest.doctor import (
+    Report,
+    examine_live,
+    examine_machine,
+    message_counts,
+    trial_ingest,
+)
 from onecanvas_ros.ros.main import ros_context
 from onecanvas_ros.ros.subscriptions import Inputs, tick_steadily, with_remaps
 
 _DISCOVERY_S = 10.0  # DDS may take several of its three-second announcements to find a peer
-
-
-def _counts(ingest: Ingest) -> dict[str, int]:
-    tallies = [ingest.tf_tally, *(feed.tally for feed in ingest.cameras.values())]
-    return {topic: max(each.received[topic] for each in tallies) for topic in ingest.topics()}
 
 
 def examine_robot(
@@ -32,7 +32,7 @@ def examine_robot(
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         give_up_s = time.monotonic() + _DISCOVERY_S
-        while not any(_counts(ingest).values()) and time.monotonic() < give_up_s:
+        while not any(message_counts(ingest).values()) and time.monotonic() < give_up_s:
             executor.spin_once()
         started_s = time.monotonic()
         while (now_s := time.monotonic()) < started_s + seconds:
@@ -42,11 +42,7 @@ def examine_robot(
         executor.shutdown()
         node.destroy_node()
 
-    for feed in ingest.cameras.values():
-        if not feed.plan.depth:  # after a short listen, it would still be waiting for one
-            feed.do_without_depth()
-    ingest.advance(now_s)
-    report = Report(_counts(ingest), seconds)
+    report = Report(message_counts(ingest), seconds)
     if alone:
         report.add(
             SensorError(
@@ -55,7 +51,7 @@ def examine_robot(
                 "are the same as theirs.",
             )
         )
-    examine_ingest(report, ingest, now_s)
+    examine_live(report, ingest, now_s)
     if warning := inputs.clock_warning():
         report.notes.append(warning)
     examine_machine(report, config.model)

@@ -1,0 +1,89 @@
+"""The state of ingest in figures and sentences, for the node's diagnostics."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from onecanvas_ros.core.errors import OneCanvasError
+from onecanvas_ros.ingest.camera.health import camera_figures, camera_problem
+from onecanvas_ros.ingest.pipeline import Ingest
+
+
+@dataclass
+class Status:
+    """`counts` are running totals, to be shown as rates."""
+
+    values: dict[str, object]
+    counts: dict[str, int] = field(default_factory=dict)
+    error: str = ""
+    warning: str = ""
+
+
+def statuses(ingest: Ingest, stamp_ns: int, now_s: float) -> dict[str, Status]:
+    return {
+        "memory": _memory(ingest, stamp_ns, now_s),
+        "depth": _depth(ingest),
+        **{f"camera {name}": _camera(ingest, name, now_s) for name in ingest.cameras},
+    }
+
+
+def joined(sentences: Iterable[object]) -> str:
+    return " ".join(str(each) for each in sentences if each)
+
+
+def _memory(ingest: Ingest, stamp_ns: int, now_s: float) -> Status:
+    memory = ingest.memory
+    values = {
+        "keyframes": len(memory.keyframes),
+        "estimated_keyframes": sum(each.estimated for each in memory.keyframes),
+        "stored_mb": round(memory.size_bytes / 1e6),
+        "budget_mb": ingest.config.memory.budget_mb,
+        "fixed_frame": ingest.fixed_frame,
+        "tf_refused": ingest.tf_stats.drops.total(),
+        "time_rewinds": ingest.rewinds,
+        "odometry_jumps": ingest.jumps,
+        "map_corrections": ingest.mapping.corrections,
+    }
+    errors: list[object] = [ingest.geometry.fault, *ingest.problems(now_s)]
+    try:
+        if memory.keyframes:
+            ingest.robot_origin(stamp_ns, now_s)
+    except OneCanvasError as lost:
+        errors.append(lost)
+    warnings = *ingest.notices, *ingest.geometry.doubts(unchecked=False)
+    counts = {"tf_hz": ingest.tf_stats.received[ingest.tf_topics[0]]}
+    return Status(values, counts, joined(errors), joined(warnings))
+
+
+def _depth(ingest: Ingest) -> Status:
+    estimation, state, warning = ingest.estimation, "ready", ""
+    estimator = estimation.fallback.estimator
+    if not ingest.config.depth.fallback:
+        state = "off"
+    elif estimation.failure:
+        state, warning = "unavailable", f"Depth cannot be estimated. {estimation.failure}"
+    elif not estimation.ready:
+        state, warning = "loading", "The depth model is being fetched and loaded."
+    values = {
+        "fallback": state,
+        "model": estimator.label if estimator else "",
+        "waiting": estimation.waiting(),
+        "estimate_s": round(estimation.took_s, 3),
+    }
+    return Status(values, warning=warning)
+
+
+def _camera(ingest: Ingest, name: str, now_s: float) -> Status:
+    feed = ingest.cameras[name]
+    plan, stats = feed.plan, feed.stats
+    counts = {
+        "rgb_hz": stats.received[plan.rgb],
+        "depth_hz": stats.received[plan.depth],
+        "camera_info_hz": stats.received[plan.camera_info],
+        "paired_hz": stats.paired,
+    }
+    status = Status(camera_figures(feed, ingest.geometry.agreement(name)), counts)
+    status.error = joined([camera_problem(plan, stats, now_s)])
+    if stats.estimating:
+        status.values["scale_factor"] = round(ingest.estimation.fallback.factors.get(name, 1.0), 3)
+        status.warning = f"{feed.missing_depth()}, so depth is estimated." if plan.depth else ""
+    return status
