@@ -99,7 +99,7 @@ def _checked(
     try:
         query = Query(question, max_new_tokens=max_new_tokens, method=method)
         is_small = method == "canvas" and settings.model.name in SHIPPED
-        if is_small and (templates := read_checkpoint(settings.model).phrasebook):
+        if is_small and (templates := read_checkpoint(settings.model).templates):
             templates.normalize(question)
     except InvalidQueryError as error:
         return error

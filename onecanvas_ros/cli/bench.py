@@ -15,7 +15,7 @@ from onecanvas_ros.cli.options import (
     progress,
     require_ros,
 )
-from onecanvas_ros.datasets.extras import require_extra
+from onecanvas_ros.core.extras import require_extra
 
 
 class Case(str, Enum):

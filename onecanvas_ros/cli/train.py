@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from onecanvas_ros.cli.options import ConfigFile, Json, given_settings, print_json
-from onecanvas_ros.datasets.extras import require_extra
+from onecanvas_ros.core.extras import require_extra
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config

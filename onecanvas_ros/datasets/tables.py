@@ -19,7 +19,7 @@ from ruamel.yaml import YAML, YAMLError, nodes
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import DatasetError
-from onecanvas_ros.datasets.extras import require_extra
+from onecanvas_ros.core.extras import require_extra
 
 _TITLE_LINES = 100
 _COMMENT_OR_VALUE = re.compile(r"(?P<comment>(#|//).*)|\S")

@@ -84,7 +84,7 @@ class Engine:
 
     @cached_property
     def _reader(self) -> QuestionReader:
-        templates = self.model.prompt.phrasebook
+        templates = self.model.prompt.templates
         return TemplateReader(templates) if templates else QuestionReader(self.measurer.parser)
 
     def drop_canvas(self) -> None:

@@ -52,7 +52,7 @@ class CanvasModel:
         metric: MetricEmbedding,
         layout: TokenLayout,
         label: str,
-        phrasebook: QuestionTemplates | None = None,
+        templates: QuestionTemplates | None = None,
     ) -> None:
         self.network = network
         self.processor = processor
@@ -60,7 +60,7 @@ class CanvasModel:
         self.label = label
         self.metric = metric.to(network.device)
         stop_ids = network.generation_config.eos_token_id
-        self.prompt = Prompt(processor.tokenizer, np.ravel(stop_ids or []).tolist(), phrasebook)
+        self.prompt = Prompt(processor.tokenizer, np.ravel(stop_ids or []).tolist(), templates)
         self.canvas: Canvas | None = None  # the one that the decoder holds, whole
         self.presence: dict[str, float] = {}  # on that canvas: a question's chance of "no"
         # (1 + D, cells, width) for each keyframe, freed when the keyframe is forgotten.

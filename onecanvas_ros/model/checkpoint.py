@@ -49,7 +49,7 @@ class Checkpoint:
     embedding: EmbeddingSpec
     merger_path: Path | None  # replaces the weights of the vision tower's merger
     settings: dict[str, Any]  # the `data` of resolved_config.json
-    phrasebook: QuestionTemplates | None
+    templates: QuestionTemplates | None
 
     @property
     def label(self) -> str:
@@ -156,7 +156,7 @@ def read_checkpoint(config: ModelConfig, to_train: bool = False) -> Checkpoint:
             scale=float(data.get("curriculum_depth_scale", 1)),
             pinned_ratio=pinned_ratio,
         )
-        phrasebook = QuestionTemplates(**data["phrasebook"]) if "phrasebook" in data else None
+        templates = QuestionTemplates(**data["phrasebook"]) if "phrasebook" in data else None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise CheckpointError(
             f"{settings_path} or the model's own settings are malformed ({error!r}).",
@@ -164,7 +164,7 @@ def read_checkpoint(config: ModelConfig, to_train: bool = False) -> Checkpoint:
         ) from error
     merger_path = last / "visual_merger.pt"
     merger = merger_path if merger_path.exists() else None
-    return Checkpoint(base, tuple(adapters), layout, embedding, merger, data, phrasebook)
+    return Checkpoint(base, tuple(adapters), layout, embedding, merger, data, templates)
 
 
 def _find(name: str, *folders: Path) -> Path:

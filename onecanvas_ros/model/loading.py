@@ -123,7 +123,7 @@ def load_parts(
         _check_room_to_merge(shape)
     whole = bool(checkpoint.adapters) and quantization == "none"
     network, processor = load_network(base, device, dtype, quantization, whole)
-    if checkpoint.phrasebook:
+    if checkpoint.templates:
         _log.warning("%s knows the simulator alone, and guesses at real scenes.", base.name)
     for adapter in checkpoint.adapters:
         adapter.fetch_weights()
@@ -135,7 +135,7 @@ def load_parts(
     network.eval().requires_grad_(False)
     with load_context(base.folder):
         return CanvasModel(
-            network, processor, metric, checkpoint.layout, checkpoint.label, checkpoint.phrasebook
+            network, processor, metric, checkpoint.layout, checkpoint.label, checkpoint.templates
         )
 
 

@@ -14,10 +14,10 @@ from onecanvas_ros.model.question_templates import QuestionTemplates
 
 class Prompt:
     def __init__(
-        self, tokenizer: Any, stop_ids: Iterable[int], phrasebook: QuestionTemplates | None = None
+        self, tokenizer: Any, stop_ids: Iterable[int], templates: QuestionTemplates | None = None
     ) -> None:
-        self.phrasebook = phrasebook
-        self.example = phrasebook.example if phrasebook else "What is ahead?"
+        self.templates = templates
+        self.example = templates.example if templates else "What is ahead?"
         self._tokenizer = tokenizer
         # The same vocabulary without its added tokens, so that no question can contain one.
         backend = tokenizer.backend_tokenizer
@@ -36,8 +36,8 @@ class Prompt:
 
     def after_canvas(self, question: str, marked: bool) -> list[int]:
         """The rest of the prompt. If `marked`, each `MARK` becomes an image token."""
-        if self.phrasebook:
-            question = self.phrasebook.normalize(question)
+        if self.templates:
+            question = self.templates.normalize(question)
         first, *others = question.split(MARK) if marked else [question]
         ids = [self._vision_end, *self._encode(first)]
         for text in others:
@@ -50,7 +50,7 @@ class Prompt:
 
     def answer(self, text: str) -> list[int]:
         """What the model should generate."""
-        text = text.lower().rstrip(".") if self.phrasebook else text
+        text = text.lower().rstrip(".") if self.templates else text
         return [*self._encode(text), self._closing[0]]
 
     def text_start(self, canvas: Placement) -> int:

@@ -50,7 +50,7 @@ def train_curriculum(
     """Stage 1. Returns the stage's entry in the lineage, which has its validation scores."""
     with _started("curriculum", data, config, recipe, folder) as run:
         if run:
-            run.model.prompt.phrasebook = None  # the curriculum has phrasings of its own
+            run.model.prompt.templates = None  # the curriculum has phrasings of its own
             path = folder / runs.POOL
             sampler = curriculum.prepare(data, run.model, config, recipe, path)
             val_set = trainer.Samples(

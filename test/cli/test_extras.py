@@ -8,7 +8,7 @@ import pytest
 import scenes
 from support import TINY
 
-from onecanvas_ros.datasets.extras import EXTRAS
+from onecanvas_ros.core.extras import EXTRAS
 
 HIDDEN = [name for names in EXTRAS.values() for name in names]
 
