@@ -44,7 +44,7 @@
       # best_effort.
       reliability: "auto"
       # Axes of the images' TF frame: optical (z forward) or body (x forward). auto takes optical,
-      # and refuses a frame that looks like a body frame. One of: auto, optical, body.
+      # unless the frames show that it is a body frame. One of: auto, optical, body.
       axes: "auto"
       # Whether the images are still distorted; auto reads 'rect' in a topic's name. One of: auto,
       # raw, rectified.
@@ -58,6 +58,16 @@
       # Multiplies depth, for a driver that sends neither integer millimetres nor float metres.
       # (over 0)
       depth_scale: 1.0
+      # Depth is the distance along each pixel's ray, as from some simulators.
+      depth_is_range: false
+      # Multiplies the focal length of the calibration. (at least 0.1, at most 10)
+      focal_scale: 1.0
+      # Added to the stamps of images, to put them on the clock of TF. It is negative for a driver
+      # that stamps them on arrival. (at least -1e+10, at most 1e+10)
+      time_offset_s: 0.0
+      # [roll, pitch, yaw] in radians by which the camera is turned from its mounting in TF, about
+      # its own forward, left and up axes.
+      # rotation: []
 
     frames:
       # The world frame, with z up. If empty: odom, else map or world.
@@ -133,7 +143,8 @@
       # How often a resting camera's view is compared with its newest keyframe. (at least 0, at
       # most 3600)
       recheck_s: 1.0
-      # Refuse queries while keyframes contradict each other about their surfaces.
+      # Check frames against the floor and each other, and correct them, set them aside or refuse
+      # queries. If off, a loaded memory is not verified either.
       check_geometry: true
 
     query:
@@ -143,6 +154,10 @@
       timeout_s: 120.0
       # Refuse when the cameras have given no usable frame for this long. (over 0)
       max_frame_age_s: 30.0
+      # Refuse when the robot has gone this far since a camera gave a usable frame. (over 0)
+      max_frame_distance_m: 1.5
+      # Refuse an origin outside all that has been seen. Benchmarks turn it off.
+      check_origin: true
       # Queries that the node holds at one time. (at least 1, at most 1024)
       queue_depth: 16
       # Height of the robot origin over the base frame; 0 takes the camera's. (at least 0, at most

@@ -5,14 +5,15 @@ uint16 INVALID_QUERY=1   # an empty or overlong question, a bad pose or mark, an
 uint16 NOT_ACTIVE=2      # the node is loading, inactive or shutting down
 uint16 BUSY=3            # the query queue is full
 uint16 TF_ERROR=4        # the origin's transform is missing or outdated
-uint16 NO_FRAMES=5       # nothing usable has been seen
-uint16 STALE_FRAMES=6    # the newest frame is older than max_frame_age
+uint16 NO_FRAMES=5       # nothing usable has been seen, or nothing around the origin
+uint16 STALE_FRAMES=6    # the newest frame is older than max_frame_age, or from far away
 uint16 TIMEOUT=7         # 'text' holds what was generated so far
 uint16 CANCELED=8        # 'text' holds what was generated so far
 uint16 OUT_OF_MEMORY=9   # even after dropping the cache and trying again
 uint16 INTERNAL=10       # a fault in the node; its log has the traceback
-uint16 BAD_GEOMETRY=11   # the frames contradict each other about where surfaces are
+uint16 BAD_GEOMETRY=11   # depth, calibration or TF is wrong, and cannot be corrected
 uint16 NOT_MEASURABLE=12 # METHOD_MEASURED cannot answer this; 'error_msg' says what it can
+uint16 NO_MODEL=13       # a model that this needs cannot be downloaded or loaded
 
 uint8 DEPTH_NONE=0       # the query failed
 uint8 DEPTH_SENSOR=1     # every frame used had a sensor's depth
@@ -50,3 +51,4 @@ uint8 method              # the one that answered, as in Query; never METHOD_AUT
 float32 confidence        # 0 to 1
 float32 seen_share        # 0 to 1, of the origin's surroundings, or of the side that was asked about
 LocatedObject[] evidence  # the objects that a measured answer rests on
+bool geometry_checked     # the robot has driven and turned, and its views confirm depth and poses

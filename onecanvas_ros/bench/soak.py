@@ -235,6 +235,7 @@ def soak(
             stop.set()
         playing.result()
         took_s, queries = time.monotonic() - started_s, harness.figures("queries")
+        counts = "under_way", "answered", "failed_"
         return {
             "seconds": took_s,
             "lap_s": lap_s,
@@ -243,7 +244,7 @@ def soak(
             **growth(samples, lap_s),
             "counted_by_node": {
                 "time_rewinds": int(harness.figures("memory")["time_rewinds"]),
-                **{key: int(each) for key, each in queries.items() if "latency" not in key},
+                **{key: int(each) for key, each in queries.items() if key.startswith(counts)},
             },
         }
 

@@ -28,6 +28,7 @@ from onecanvas_ros.cli.sources import (
     OriginOption,
     Pose,
     Source,
+    check_out,
     check_source,
     given_origin,
     replayed,
@@ -71,6 +72,7 @@ def ask(
         raise typer.BadParameter(
             "it must end in .png, and is not for three-view", param_hint="--out"
         )
+    check_out(out, source)
     results: list[Answer | OneCanvasError] = []
     queries = [_checked(each, asking, max_new_tokens or 0, settings) for each in questions]
     asked = [each for each in queries if isinstance(each, Query)]
@@ -186,7 +188,7 @@ def _as_text(answer: "Answer") -> str:
     cut = " [cut at the token limit]" if answer.truncated else ""
     lines = [f"Q: {answer.question}", answer.views, answer.reasoning]
     lines.append(f"A: {answer.text}{cut}{DEPTH_NOTES.get(answer.depth_source, '')}")
-    lines.append(f"   ({trust(answer.method, answer.confidence, answer.seen_share)})")
+    lines.append(f"   ({trust(answer.method, answer)})")
     for each in answer.evidence:
         where = each.distance_m, each.bearing_rad, each.position_m
         lines.append(f"   {describe(f'centre of {each.label}', each.confidence, *where)}")
@@ -207,6 +209,7 @@ def _as_json(question: str, answer: "Answer | OneCanvasError") -> dict[str, Any]
         "method": answer.method.replace("_", "-"),
         "confidence": answer.confidence,
         "seen_share": answer.seen_share,
+        "geometry_checked": answer.geometry_checked,
         "evidence": [as_json(each) for each in answer.evidence],
         "origin": origin_json(answer.origin),
         "frames": answer.frames_used,

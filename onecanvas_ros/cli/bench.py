@@ -23,6 +23,7 @@ class Case(str, Enum):
     ingest = "ingest"
     replay = "replay"
     memory = "memory"
+    geometry = "geometry"
     evaluation = "eval"
     training = "training"
     ablations = "ablations"
@@ -55,6 +56,7 @@ def bench(
             help="answers: latency against the stock pipeline. ingest: the node at 30 Hz. "
             "replay: a short and a long bag, which takes 9 GB of temporary disk by default. "
             "memory: the two policies on simulated drives. "
+            "geometry: wrong answers on drives with random faults, and false alarms without. "
             "eval: a benchmark run against the stock pipeline, and with 10x the questions. "
             "training: the curriculum's speed, and packed against single questions. "
             "ablations: a model's score on simulated drives, with geometry ablations. "
@@ -120,6 +122,11 @@ def bench(
         from onecanvas_ros.bench.memory import score_memory
 
         results = score_memory(settings, seeds, hours)
+    elif case is Case.geometry:
+        from onecanvas_ros.bench.geometry import score_geometry
+
+        with progress("Driving") as show:
+            results = score_geometry(settings, seeds, show)
     elif case is Case.training:
         from onecanvas_ros.bench.training import time_training
 

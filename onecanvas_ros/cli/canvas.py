@@ -12,6 +12,7 @@ from onecanvas_ros.cli.sources import (
     OriginOption,
     Pose,
     Source,
+    check_out,
     given_origin,
     replayed,
 )
@@ -45,6 +46,7 @@ def canvas(
 
     if out.suffix.lower() not in WRITERS:
         raise typer.BadParameter(f"it must end in {', '.join(WRITERS)}", param_hint="--out")
+    check_out(out, source)
     fixed_origin = given_origin(origin, pose)
     settings = load_config(config, sets, model)
     memory = Memory(settings, read_layout(settings.model))

@@ -140,7 +140,7 @@ def demo(
             took_s = answer.canvas_s + answer.prefill_s + answer.decode_s
             known = "" if truth is None else f"true answer: {truth}; "
             cached = ", cached canvas" if answer.cache_hit else ""
-            note = trust(method, answer.confidence, answer.seen_share)
+            note = trust(method, answer)
             print(f"A: {answer.text}\n   ({known}{note}; {took_s:.2f} s{cached})", flush=True)
     if as_json:
         print_json(results)

@@ -89,6 +89,18 @@ def check_source(source: Path) -> None:
     source_files(source)
 
 
+def check_out(out: Path | None, source: Path) -> None:
+    """Refuse to write over the source, under any of its names, or over a saved memory."""
+    from onecanvas_ros.ingest.sources import source_files
+    from onecanvas_ros.memory.archive import is_saved_memory
+
+    if out and (out := out.expanduser()).exists():
+        if any(out.samefile(each) for each in (*source_files(source), source)):
+            raise typer.BadParameter("it is the SOURCE, or a part of it", param_hint="--out")
+        if is_saved_memory(out):
+            raise typer.BadParameter("it is a saved memory", param_hint="--out")
+
+
 def replayed(
     source: Path,
     memory: "Memory",

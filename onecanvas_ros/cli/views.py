@@ -7,7 +7,7 @@ import typer
 
 from onecanvas_ros.cli.ask import OriginOption, Pose, given_origin
 from onecanvas_ros.cli.options import ConfigFile, Json, Model, Sets, load_config, print_json
-from onecanvas_ros.cli.sources import At, Source, replayed
+from onecanvas_ros.cli.sources import At, Source, check_out, replayed
 
 if TYPE_CHECKING:
     from onecanvas_ros.views.measuring import MeasuredViews
@@ -55,6 +55,7 @@ def views(
 
     if out and out.suffix.lower() not in _PICTURES:
         raise typer.BadParameter(f"it must end in {', '.join(_PICTURES)}", param_hint="--out")
+    check_out(out, source)
     if heading and not region:
         raise typer.BadParameter("--heading goes with --region")
     chosen = Region(region[:3], region[3:], heading) if region else None

@@ -22,6 +22,7 @@ class Code(IntEnum):
     INTERNAL = 10
     BAD_GEOMETRY = 11
     NOT_MEASURABLE = 12
+    NO_MODEL = 13
 
 
 class OneCanvasError(Exception):
@@ -45,6 +46,8 @@ class ConfigError(OneCanvasError):
 
 class CheckpointError(OneCanvasError):
     """A model cannot be fetched, or cannot be run as it was trained."""
+
+    code = Code.NO_MODEL
 
 
 class DownloadError(CheckpointError):

@@ -72,8 +72,6 @@ def walk(
                 moment = Moment(each, error)
             yield moment
         doubts = replay.geometry_doubts()
-        for doubt in doubts:
-            _log.warning("%s", doubt)
         on_doubts([*(each.cause for each in replay.recording.problems), *doubts])
 
 

@@ -158,7 +158,7 @@ def _with_plain_number(row: Row, text: str) -> str:
 
 
 def _seconds(row: Row) -> float | None:
-    text = _with_plain_number(row, row.text("at").lower())
+    text = _with_plain_number(row, row.text("at", keep_nan=True).lower())
     if text in ("", "end"):
         return None
     if not (clock := _CLOCK.fullmatch(text.replace(",", ".") if ":" in text else text)):
@@ -171,7 +171,7 @@ def _seconds(row: Row) -> float | None:
 
 
 def _origin(row: Row) -> Origin | None:
-    name, pose = row.text("origin").lower(), " ".join(row.texts("pose")).strip("[]() ")
+    name, pose = row.text("origin").lower(), " ".join(row.texts("pose", keep_nan=True)).strip("[]() ")
     if not pose:
         if name not in _ORIGINS:
             raise row.error(

@@ -30,6 +30,10 @@ class _Object(tuple[tuple[str, Any], ...]):
     """A JSON object as key-value pairs, so that duplicate keys can be detected."""
 
 
+class _NotANumber(str):
+    """JSON's NaN or Infinity."""
+
+
 @dataclass(frozen=True)
 class Row:
     """`cells` holds what is not null, by column; `where` names the file and the line."""
@@ -40,10 +44,14 @@ class Row:
     def error(self, cause: str, remedy: str) -> DatasetError:
         return DatasetError(f"{self.where}: {cause}", remedy)
 
-    def texts(self, column: str) -> tuple[str, ...]:
-        """A cell's one value, or its list of them, without the empty ones."""
+    def texts(self, column: str, keep_nan: bool = False) -> tuple[str, ...]:
+        """A cell's one value, or its list of them, without the empty ones.
+
+        NaN is what pandas writes for an empty cell. Where a number is due, it may be a mistake.
+        """
         cell = self.cells.get(column, [])
         items = cell if isinstance(cell, list) else [cell]
+        items = [each for each in items if keep_nan or not isinstance(each, _NotANumber)]
         if not all(isinstance(each, str | int | float) for each in items):
             raise self.error(f"{column!r} is nested.", "Give text or a number, quoted if need be.")
         words = (("no", "yes")[each] if isinstance(each, bool) else str(each) for each in items)
@@ -56,8 +64,8 @@ class Row:
             raise self.error(f"{column!r} is not valid Unicode.", "Type it again.")
         return texts
 
-    def text(self, column: str) -> str:
-        texts = self.texts(column)
+    def text(self, column: str, keep_nan: bool = False) -> str:
+        texts = self.texts(column, keep_nan)
         if len(texts) > 1:
             raise self.error(f"{column!r} is a list.", "Give one value, quoted if need be.")
         return texts[0] if texts else ""
@@ -109,7 +117,7 @@ def read_text(path: Path, limit_bytes: int = limits.TABLE_BYTES) -> str:
     # Try fixed encodings in order, since a statistical detector misreads some valid UTF-8.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
-    if "\0" in text or decoded.contains_replacement_characters:
+    if "\0" in text or (text and decoded.contains_replacement_characters):
         raise DatasetError(f"{path} is not text in a known encoding.", "Save it as UTF-8.")
     return re.sub(r"\r\n?", "\n", text)
 
@@ -140,7 +148,7 @@ def _not_a_row(where: str) -> DatasetError:
 def _json_entries(path: Path) -> Iterator[tuple[str, _Pairs]]:
     text, end, line = read_text(path), 0, 1
     decoder = json.JSONDecoder(
-        object_pairs_hook=_Object, parse_float=str, parse_int=str, parse_constant=lambda _: None
+        object_pairs_hook=_Object, parse_float=str, parse_int=str, parse_constant=_NotANumber
     )
     start = 0
     while found := _COMMENT_OR_VALUE.search(text, end):

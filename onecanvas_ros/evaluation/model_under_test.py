@@ -151,6 +151,7 @@ def _fields(answer: Answer) -> dict[str, Any]:
         "method": answer.method.replace("_", "-"),
         "confidence": answer.confidence,
         "seen_share": answer.seen_share,
+        "geometry_checked": answer.geometry_checked,
         "frames": answer.frames_used,
         "tokens": answer.canvas_tokens,
         "depth_source": answer.depth_source,

@@ -50,6 +50,7 @@ class Benchmark(Protocol):
             "memory.max_frames": 32,
             "query.max_new_tokens": 128,
             "query.check_presence": False,
+            "query.check_origin": False,
         }
 
     def doubts(self, count: int) -> list[str]:

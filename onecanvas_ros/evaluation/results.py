@@ -59,6 +59,7 @@ class Result(_Record):
     method: str = ""
     confidence: float | None = Field(default=None, ge=0, le=1)
     seen_share: float | None = None
+    geometry_checked: bool | None = None
     evidence: tuple[Evidence, ...] = ()
     origin: Pose | None = None
     frames: int = 0

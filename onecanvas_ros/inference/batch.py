@@ -184,6 +184,7 @@ class CanvasBatch:
             model=self._model.label,
             confidence=confidence,
             seen_share=self._canvas.seen_share,
+            geometry_checked=selection.geometry_checked,
         )
 
 

@@ -158,5 +158,6 @@ class Reasoner:
             newest_frame_age_s=selection.newest_frame_age_s,
             oldest_frame_age_s=selection.oldest_frame_age_s,
             depth_source=source,
+            geometry_checked=selection.geometry_checked,
             seen_share=float(seen_by_bearing(selection.keyframes, selection.origin).mean()),
         )

@@ -27,6 +27,7 @@ from onecanvas_ros.model.checkpoint import missing_package, read_checkpoint
 from onecanvas_ros.model.hub import is_folder
 
 _TOLERATED_OUTAGE = 0.2  # share of the time without a usable frame
+_STARVED = 0.2  # share of the canvas's patches that have depth
 
 
 @dataclass
@@ -68,26 +69,23 @@ def examine_recording(source: Path, config: Config, on_progress: Callable[[float
         report = Report(
             {}, 0.0, notes=[f"This is a whole saved memory of {len(keyframes)} frames."]
         )
+        _examine_canvas(report, keyframes)
         _examine_floor(report, keyframes)
         examine_machine(report, config.model)
         return report
     if video.is_footage(source):
         return _examine_footage(source, config)
     ingest, counted = trial_ingest(config), Counter[str]()
-    fault = None  # the last one, even if the frames agree again later
     with Recording(source) as recording:
         ingest.discover(recording.types, recording.encodings)
         elapsed_s, duration_s = 0.0, max(recording.duration_s, 1e-9)
         for elapsed_s, packet in recording.packets(recording.types):
             counted[packet.topic] += 1
             ingest.feed(packet, elapsed_s)
-            fault = ingest.geometry.fault or fault
             on_progress(elapsed_s / duration_s)
         ingest.advance(elapsed_s, final=True)
         topics = {name: counted[absolute(name)] for name in sorted(recording.counts)}
         report = Report(topics, recording.duration_s, [*recording.problems])
-        if fault:
-            report.add(fault)
     examine_ingest(report, ingest, elapsed_s)
     if TF not in recording.types.values() and not ingest.cameras:
         report.add(SensorError("The recording has no TF.", "Record /tf and /tf_static too."))
@@ -160,6 +158,18 @@ def _examine_depth_model(report: Report, name: str, needed: bool, sole: bool) ->
         )
 
 
+def _examine_canvas(report: Report, keyframes: Sequence[Keyframe]) -> None:
+    tokens = np.concatenate([np.isfinite(each.points_m[:, 0]) for each in keyframes])
+    if tokens.mean() < _STARVED:
+        report.add(
+            SensorError(
+                f"The canvas is starved: {tokens.sum()} of its {len(tokens)} patches have depth.",
+                "Check that the scene is within the sensor's range and camera.max_depth_m. Sparse "
+                "depth, as from a lidar, leaves most patches empty.",
+            )
+        )
+
+
 def _examine_floor(report: Report, keyframes: Sequence[Keyframe]) -> None:
     # Without a sensor, the depth here is a stand-in's.
     floor = find_floor([each for each in keyframes if not each.estimated] or keyframes[-1:])
@@ -194,8 +204,10 @@ def examine_live(report: Report, ingest: Ingest, now_s: float) -> None:
 def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     for problem in ingest.problems(now_s):
         report.add(problem)
-    if fault := ingest.geometry.fault:
-        report.add(fault)
+    geometry = ingest.geometry
+    for fault in (geometry.fault or geometry.past_fault, *geometry.corrected.values()):
+        if fault:
+            report.add(fault)
     for name, feed in ingest.cameras.items():
         report.cameras[name] = camera_figures(feed, ingest.geometry.agreement(name))
         for reason, error in feed.stats.errors.items():
@@ -208,12 +220,14 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
                 report.notes.append(cause)
     if ingest.memory.keyframes:
         try:
-            origin = ingest.robot_origin(ingest.newest_ns(), now_s)
+            origin = ingest.robot_origin(stamp_ns := ingest.newest_ns(), now_s)
             position = ", ".join(f"{each:.2f}" for each in origin.position_m)
             report.notes.append(
                 f"The robot origin is ({position}) m in {ingest.poses.fixed!r}, with heading "
                 f"{origin.yaw_rad:.2f} rad."
             )
+            ingest.require_usable(stamp_ns, now_s)
+            _examine_canvas(report, ingest.memory.select_from(origin, stamp_ns=stamp_ns).keyframes)
         except OneCanvasError as error:
             report.add(error)
         _examine_floor(report, ingest.memory.keyframes)
@@ -222,10 +236,13 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     _examine_depth(report, ingest)
     if ingest.jumps:
         jumped = SensorError(
-            f"Odometry jumped {ingest.jumps} times, and each jump clears the memory.",
-            "Check that only one node publishes it, or raise frames.max_speed_m_s.",
+            f"Odometry jumped or restarted {ingest.jumps} times, which sets the memory aside.",
+            "Check its driver, or raise frames.max_speed_m_s if the robot is that fast.",
         )
         report.add(jumped)
+    report.notes += [
+        f"{each} Earlier frames were set aside." for each in dict.fromkeys(geometry.breaks)
+    ]
     if ingest.rewinds:
         report.notes.append(f"Time ran backwards {ingest.rewinds} times, which clears the memory.")
     report.notes += [

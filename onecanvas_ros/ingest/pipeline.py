@@ -2,7 +2,9 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -12,26 +14,31 @@ from onecanvas_ros.core.errors import (
     OneCanvasError,
     SensorError,
     StaleFramesError,
+    TransformError,
 )
-from onecanvas_ros.core.geometry import invert
-from onecanvas_ros.core.records import Frame, Origin
+from onecanvas_ros.core.geometry import invert, separation
+from onecanvas_ros.core.records import Frame, Keyframe, Origin
 from onecanvas_ros.depth.fallback import DepthFallback
 from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
 from onecanvas_ros.ingest.camera.health import camera_problem
 from onecanvas_ros.ingest.camera.stats import CameraStats
 from onecanvas_ros.ingest.camera.sync import StampedPacket
 from onecanvas_ros.ingest.depth_queue import BUSY, UNAVAILABLE, DepthRequest, Estimation
-from onecanvas_ros.ingest.geometry_check import GeometryChecks
+from onecanvas_ros.ingest.geometry.monitor import GeometryMonitor
+from onecanvas_ros.ingest.geometry.set_aside import PendingLoad, Segment
 from onecanvas_ros.ingest.messages import TF, Packet, frame_name
 from onecanvas_ros.ingest.tf.buffer import REWIND_NS
+from onecanvas_ros.ingest.tf.link_watch import Jump
 from onecanvas_ros.ingest.tf.map_follower import MapFollower
-from onecanvas_ros.ingest.tf.poses import Jump, Poses
+from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.ingest.topic_discovery import CameraPlan, plan_cameras, plan_tf, with_lost_depth
 from onecanvas_ros.memory import Memory
+from onecanvas_ros.memory.archive import checked_placement
 from onecanvas_ros.memory.map_anchor import MapAnchor
 
 _log = logging.getLogger(__name__)
 _MAX_NOTICES = 32
+_LOOK_DUE_NS = 2 * 10**9  # a fast robot goes far between two keyframes
 
 
 class Ingest:
@@ -48,12 +55,13 @@ class Ingest:
         self.poses = Poses(self.config.frames)
         self.mapping = MapFollower(self.poses, memory)
         self.cameras: dict[str, CameraFeed] = {}
-        self.geometry = GeometryChecks()
+        self.geometry = GeometryMonitor(memory, self.poses)
         self.tf_topics = "/tf", "/tf_static"
         self.tf_stats = CameraStats()
         self.topic_error: SensorError | None = None  # why no camera was found
         self.notices: list[str] = []
         self.rewinds = self.jumps = 0
+        self.fed_s = 0.0  # when the newest message came
         self._camera_frame = ""  # of the first keyframe: it tells which TF tree is this robot's
 
     def discover(
@@ -85,6 +93,7 @@ class Ingest:
                     known[plan].do_without_depth()
             known[plan].plan = plan
         self.cameras = {plan.name: known[plan] for plan in plans}
+        self.geometry.follow(self.cameras)
         if TF in types.values() or self.config.frames.tf_topic:
             topic = plan_tf(self.config, types, plans)
             self.tf_topics = topic, f"{topic}_static"
@@ -103,6 +112,7 @@ class Ingest:
         return [*self.tf_topics, *(each for plan in self.plans for each in plan.topics)]
 
     def feed(self, packet: Packet, now_s: float) -> None:
+        self.fed_s = now_s
         if packet.topic in self.tf_topics:
             self._feed_tf(packet, now_s)
         for feed in self.cameras.values():
@@ -123,9 +133,23 @@ class Ingest:
     def clear(self) -> None:
         self.memory.clear()
         self.geometry.clear()
-        for name, feed in self.cameras.items():
-            feed.restart(self.estimation.waiting(name))
-        self.estimation.forget()
+        self._drop_waiting()
+
+    def begin_load(
+        self, keyframes: Sequence[Keyframe], place: MapAnchor, fixed_from_saved: np.ndarray | None
+    ) -> PendingLoad:
+        """To add a saved memory at a given pose, or else where the map puts it."""
+        segment = Segment(keyframes, [np.eye(4)], is_loaded=True)
+        if fixed_from_saved is None:
+            segment.by_map = partial(self.mapping.fixed_from_saved, place)
+        else:
+            pose = checked_placement(fixed_from_saved)
+            segment.guesses = [invert(self.poses.fixed_from_odom) @ pose]
+        is_estimating = self.cameras and all(
+            each.stats.estimating or not each.plan.depth for each in self.cameras.values()
+        )
+        verify = self.config.memory.check_geometry and not is_estimating
+        return PendingLoad(self.memory, self.geometry.aside, segment, verify)
 
     def newest_ns(self) -> int:
         """The newest stamp of an image, or of the TF that carries a camera; 0 before any."""
@@ -140,6 +164,8 @@ class Ingest:
     def robot_origin(self, stamp_ns: int, now_s: float) -> Origin:
         """The base's position and heading, at the height of the highest camera."""
         self.require_frames(now_s)
+        if fault := self.poses.fault:
+            raise GeometryError(fault.cause, fault.remedy)
         (x_m, y_m, z_m), yaw_rad = self.poses.robot(self._camera_frame, stamp_ns)
         if self.config.query.origin_height_m:
             z_m += self.config.query.origin_height_m
@@ -154,21 +180,27 @@ class Ingest:
     def place(self, now_s: float) -> MapAnchor:
         """Where the memory and the robot are, for a save."""
         try:
-            return self.mapping.place(self.robot_origin(self.newest_ns(), now_s))
+            place = self.mapping.place(self.robot_origin(self.newest_ns(), now_s))
         except OneCanvasError:
-            return self.mapping.place(None)
+            place = self.mapping.place(None)
+        place.geometry_checked = self.memory.place.geometry_checked
+        return place
 
     def require_usable(self, stamp_ns: int, now_s: float, max_frame_age_s: float = 0.0) -> None:
         """Raise what is wrong with the input, if the memory should not be asked."""
         self.require_frames(now_s)
-        if fault := self.geometry.fault:
-            raise GeometryError(fault.cause, fault.remedy)
+        self.require_sound()
         try:
             self.memory.age_s(stamp_ns, max_frame_age_s)
+            self._require_recent_look(stamp_ns)
         except StaleFramesError as error:
             for problem in self.problems(now_s):
                 raise StaleFramesError(f"{error.cause} {problem.cause}", problem.remedy) from None
             raise
+
+    def require_sound(self) -> None:
+        if fault := self.geometry.fault:
+            raise GeometryError(fault.cause, fault.remedy)
 
     def problems(self, now_s: float) -> list[SensorError]:
         """Why frames are not arriving now."""
@@ -192,6 +224,7 @@ class Ingest:
     def require_frames(self, now_s: float) -> None:
         if self.memory.keyframes:
             return
+        self.require_sound()
         for problem in self.problems(now_s):
             raise type(problem)(f"No frame is remembered. {problem.cause}", problem.remedy)
         if self.estimation.waiting() or not all(each.plan.depth for each in self.cameras.values()):
@@ -199,8 +232,9 @@ class Ingest:
                 "No frame is remembered yet, as the first has yet to get its estimated depth.",
                 "Ask again shortly. At the first start, the depth model is downloaded.",
             )
+        aside = f" {len(self.geometry.aside)} are set aside." * bool(self.geometry.aside.segments)
         raise NoFramesError(
-            "No frame is remembered yet.", "Ask again once the camera has sent a frame."
+            f"No frame is remembered yet.{aside}", "Ask again once the camera has sent a frame."
         )
 
     def _notice(self, text: str) -> None:
@@ -221,16 +255,36 @@ class Ingest:
             if isinstance(each, SensorError):
                 self.tf_stats.drop(each, now_s)
                 continue
-            _log.warning(
-                "Odometry jumped: %s moved %.2f m and %.2f rad in %.3f s. Cleared %d remembered "
-                "frames. If the robot is that fast, raise frames.max_speed_m_s.",
-                *each,
-                len(self.memory.keyframes),
+            if each.new_from_old is None:
+                self._notice(each.description)
+                self.clear()
+            else:
+                self.jumps += 1
+                self.geometry.on_jump(each.description, each.new_from_old)
+                self._drop_waiting()
+        self.mapping.follow()
+
+    def _drop_waiting(self) -> None:
+        for name, feed in self.cameras.items():
+            feed.restart(self.estimation.waiting(name))
+        self.estimation.forget()
+
+    def _require_recent_look(self, stamp_ns: int) -> None:
+        gone_m = []
+        for feed in self.cameras.values():
+            if not feed.looked:
+                continue
+            if stamp_ns - feed.looked[0] < _LOOK_DUE_NS:
+                return
+            with suppress(TransformError):
+                pose = invert(self.poses.fixed_from_odom) @ self.poses.recent(feed.frame, stamp_ns)
+                gone_m.append(separation(feed.looked[1], pose)[0])
+        if min(gone_m, default=0) > (allowed_m := self.config.query.max_frame_distance_m):
+            raise StaleFramesError(
+                f"The robot has gone {min(gone_m):.1f} m since its newest usable frame, over the "
+                f"{allowed_m:g} m allowed.",
+                "Check the camera, or raise query.max_frame_distance_m.",
             )
-            self.jumps += 1
-            self.clear()
-        if self.mapping.follow() and self.poses.is_in_map:
-            self.geometry.clear()  # their views are of the map as it was
 
     def _check_timeline(self, feed: CameraFeed, colour: StampedPacket) -> None:
         back_ns = (feed.newest_ns or 0) - colour.stamp_ns
@@ -274,16 +328,11 @@ class Ingest:
         if not candidate.changed:
             if not self.estimation.waiting(frame.camera):  # else it is not yet remembered
                 self.memory.confirm(frame.stamp_ns)
-            return
-        frame = dataclasses.replace(
-            frame, base=self.poses.base_below(feed.frame, frame, self.config.depth.base_height_m)
-        )
-        if not frame.has_depth:
+                self.geometry.confirm(feed)
+        elif frame.has_depth:
+            self.geometry.observe(feed, candidate)
+        else:
+            self.geometry.check_pose(feed, candidate.as_mounted)
             pose = invert(self.poses.fixed_from_odom) @ frame.fixed_from_camera
             in_odom = dataclasses.replace(frame, fixed_from_camera=pose)
             self.estimation.submit(DepthRequest(in_odom, candidate.moved))
-            return
-        # A resting camera updates its one keyframe, or passers-by would push out the whole room.
-        self.memory.observe(frame, replace=not candidate.moved)
-        if candidate.moved and self.config.memory.check_geometry:
-            self.geometry.add(candidate.as_mounted, feed.plan)

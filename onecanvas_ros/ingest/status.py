@@ -7,6 +7,8 @@ from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.ingest.camera.health import camera_figures, camera_problem
 from onecanvas_ros.ingest.pipeline import Ingest
 
+_ENDED_NS = 10**9  # by which a recording's clock may run on after its last image or pose
+
 
 @dataclass
 class Status:
@@ -19,8 +21,14 @@ class Status:
 
 
 def statuses(ingest: Ingest, stamp_ns: int, now_s: float) -> dict[str, Status]:
+    # When a recording has ended, the sensors' time stands still, and so no camera is late.
+    has_ended = 0 < ingest.newest_ns() > stamp_ns - _ENDED_NS
+    paused_s = now_s - ingest.fed_s if has_ended else 0.0
+    now_s -= paused_s
+    memory = _memory(ingest, stamp_ns, now_s)
+    memory.values["paused_s"] = round(paused_s)
     return {
-        "memory": _memory(ingest, stamp_ns, now_s),
+        "memory": memory,
         "depth": _depth(ingest),
         **{f"camera {name}": _camera(ingest, name, now_s) for name in ingest.cameras},
     }
@@ -41,6 +49,9 @@ def _memory(ingest: Ingest, stamp_ns: int, now_s: float) -> Status:
         "tf_refused": ingest.tf_stats.drops.total(),
         "time_rewinds": ingest.rewinds,
         "odometry_jumps": ingest.jumps,
+        "set_aside_keyframes": len(ingest.geometry.aside),
+        "geometry_breaks": ingest.geometry.break_count,
+        "geometry_checked": int(memory.place.geometry_checked),
         "map_corrections": ingest.mapping.corrections,
     }
     errors: list[object] = [ingest.geometry.fault, *ingest.problems(now_s)]
@@ -83,6 +94,8 @@ def _camera(ingest: Ingest, name: str, now_s: float) -> Status:
     }
     status = Status(camera_figures(feed, ingest.geometry.agreement(name)), counts)
     status.error = joined([camera_problem(plan, stats, now_s)])
+    if corrected := ingest.geometry.corrected.get(name):
+        status.warning = str(corrected)
     if stats.estimating:
         status.values["scale_factor"] = round(ingest.estimation.fallback.factors.get(name, 1.0), 3)
         status.warning = f"{feed.missing_depth()}, so depth is estimated." if plan.depth else ""

@@ -80,12 +80,42 @@ def plan_cameras(
                 "depth": _TRANSPORT.sub("", plan.depth) or NO_DEPTH,
             }
             plans[index] = offer.cameras(named[plan.name].model_copy(update=streams), plan.name)[0]
+    plans = _of_one_robot(plans, config, types)
     if len(plans) > limits.CAMERAS:
         raise SensorError(
             f"There are {len(plans)} cameras, over the limit of {limits.CAMERAS}.",
             "Choose among them with camera.namespace or cameras.NAME.",
         )
     return tuple(replace(each, is_named=len(plans) > 1 or bool(config.cameras)) for each in plans)
+
+
+def _of_one_robot(
+    plans: list[CameraPlan], config: Config, types: Mapping[str, str]
+) -> list[CameraPlan]:
+    """Robots with TF topics of their own use the same frame names, so one's poses fit any."""
+    topics = [max(_tf_topics_above([each], types), key=len, default="") for each in plans]
+    if len(set(topics) - {""}) < 2:
+        return plans
+    chosen = absolute(config.frames.tf_topic)
+    if chosen in topics:
+        return [plan for plan, topic in zip(plans, topics, strict=True) if topic == chosen]
+    if config.frames.tf_topic:
+        return plans
+    robots = sorted({posixpath.dirname(each) for each in topics if each})
+    raise SensorError(
+        f"The cameras are of several robots, each with its own TF: {', '.join(robots)}.",
+        f"Choose one with camera.namespace, such as camera.namespace={robots[-1]}.",
+    )
+
+
+def _tf_topics_above(cameras: Sequence[CameraPlan], types: Mapping[str, str]) -> list[str]:
+    """Those whose namespace holds all these cameras."""
+    offered = {name.removesuffix("_static") for name, kind in types.items() if kind == TF}
+    return [
+        name
+        for name in sorted(offered)
+        if name.endswith("/tf") and all(plan.rgb.startswith(name[:-2]) for plan in cameras)
+    ]
 
 
 def with_lost_depth(
@@ -117,13 +147,8 @@ def plan_tf(config: Config, types: Mapping[str, str], cameras: Sequence[CameraPl
     if config.frames.tf_topic:
         return absolute(config.frames.tf_topic)
     offered = {name.removesuffix("_static") for name, kind in types.items() if kind == TF}
-    own = [
-        name
-        for name in offered
-        if name.endswith("/tf") and all(plan.rgb.startswith(name[:-2]) for plan in cameras)
-    ]
-    if own:
-        return max(sorted(own), key=len) if cameras else min(sorted(own), key=len)
+    if own := _tf_topics_above(cameras, types):
+        return max(own, key=len) if cameras else min(own, key=len)
     return offered.pop() if len(offered) == 1 else "/tf"
 
 

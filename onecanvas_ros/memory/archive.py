@@ -2,9 +2,10 @@
 
 import dataclasses
 import io
+import logging
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,10 +25,12 @@ from onecanvas_ros.core.records import (
     checked_pose,
     checked_rgb,
 )
-from onecanvas_ros.memory.keyframes import resized, with_images
+from onecanvas_ros.memory import backups
+from onecanvas_ros.memory.keyframes import moved, resized, with_images
 from onecanvas_ros.memory.map_anchor import MapAnchor, Matrix
 from onecanvas_ros.memory.store import Memory
 
+_log = logging.getLogger(__name__)
 VERSION = 1
 _MANIFEST = "onecanvas-memory.json"
 
@@ -60,15 +63,27 @@ def is_saved_memory(path: Path) -> bool:
     return False
 
 
-def save(keyframes: Sequence[Keyframe], path: Path, place: MapAnchor) -> int:
-    """Replace the file whole or not at all, and return the number of keyframes in it."""
+def save(
+    keyframes: Sequence[Keyframe],
+    path: Path,
+    place: MapAnchor,
+    back_up: Callable[[Path], None] | None = backups.back_up,
+) -> int:
+    """Replace the file whole or not at all, and return the number of keyframes in it.
+
+    `back_up` moves a memory that is there out of the way. Give None only if this one continues it.
+    """
     keyframes = [each for each in keyframes if np.isfinite(each.fixed_from_camera).all()]
     if not keyframes:
         raise StorageError("The memory is empty, so nothing was saved.", "Observe frames first.")
     try:
         path = path.resolve()
-        if path.exists() and not is_saved_memory(path):
-            raise StorageError(f"{path} exists and is not a saved memory.", "Choose another name.")
+        back_up = back_up if path.exists() else None
+        for each in [path, *backups.backup_paths(path)] if back_up else [path]:
+            if each.exists() and not is_saved_memory(each):
+                raise StorageError(
+                    f"{each} exists and is not a saved memory.", "Move it, or choose another name."
+                )
         path.parent.mkdir(parents=True, exist_ok=True)
         for leftover in path.parent.iterdir():  # of a process that was killed while saving
             if leftover.name.startswith(atomic_io.partial_prefix(path)):
@@ -77,6 +92,9 @@ def save(keyframes: Sequence[Keyframe], path: Path, place: MapAnchor) -> int:
             partial.touch(0o600, exist_ok=False)
             with partial.open("r+b") as file, zipfile.ZipFile(file, "w") as archive:
                 _write(archive, keyframes, place)
+            if back_up:
+                back_up(path)
+                _log.info("The memory that was in %s is now in %s.1", path, path)
         atomic_io.sync(path.parent)
     except (OSError, ValueError) as error:
         raise StorageError(
@@ -123,9 +141,11 @@ def load(path: Path, memory: Memory, fixed_from_saved: np.ndarray | None = None)
             )
         fixed_from_saved = np.reshape(place.map_from_fixed, (4, 4))
     if fixed_from_saved is not None:
-        keyframes = placed(keyframes, fixed_from_saved)
+        keyframes = moved(keyframes, checked_placement(fixed_from_saved))
         place = place.moved(np.asarray(fixed_from_saved, float), wanted)
-    if not memory.keyframes:
+    if memory.keyframes:
+        memory.place.geometry_checked = False
+    else:
         memory.place = place
     memory.restore(keyframes)
 
@@ -133,6 +153,8 @@ def load(path: Path, memory: Memory, fixed_from_saved: np.ndarray | None = None)
 def read(path: Path, memory: Memory) -> tuple[list[Keyframe], MapAnchor]:
     """Keyframes cut for this memory's model, still in the frame that they were saved in."""
     try:
+        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+            raise ValueError("it is not a regular file")
         with zipfile.ZipFile(path) as archive:
             text = _member(archive, _MANIFEST, limits.MANIFEST_BYTES)
             if (version := _Version.model_validate_json(text).version) != VERSION:
@@ -216,13 +238,8 @@ def _keyframe(archive: zipfile.ZipFile, index: int, entry: _Entry, memory: Memor
     return dataclasses.replace(made, points_camera_m=points_m, restored=True)
 
 
-def placed(
-    keyframes: Sequence[Keyframe], fixed_from_saved: np.ndarray, in_map: bool = False
-) -> list[Keyframe]:
+def checked_placement(fixed_from_saved: np.ndarray) -> np.ndarray:
     pose = checked_pose(np.array(fixed_from_saved, dtype=float), "fixed_from_saved")
     if not np.isfinite(pose).all():
         raise StorageError("fixed_from_saved is not finite.", "Give a rigid 4x4 transform.")
-    return [
-        dataclasses.replace(each, fixed_from_camera=pose @ each.fixed_from_camera, in_map=in_map)
-        for each in keyframes
-    ]
+    return pose

@@ -1,5 +1,8 @@
 """Makes a keyframe of a frame."""
 
+import dataclasses
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -51,6 +54,13 @@ def with_images(frame: Frame, image: np.ndarray, jpeg: bytes, layout: TokenLayou
         estimated=frame.estimated,
         base=frame.base,
     )
+
+
+def moved(keyframes: Sequence[Keyframe], new_from_old: np.ndarray) -> list[Keyframe]:
+    return [
+        dataclasses.replace(each, fixed_from_camera=new_from_old @ each.fixed_from_camera)
+        for each in keyframes
+    ]
 
 
 def size_bytes(keyframe: Keyframe, layout: TokenLayout) -> int:

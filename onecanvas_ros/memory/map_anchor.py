@@ -16,6 +16,7 @@ class MapAnchor(BaseModel, allow_inf_nan=False):
     map_frame: str = ""
     map_from_fixed: Matrix | None = None
     robot: tuple[float, float, float, float] | None = None  # the origin: x, y, z and heading
+    geometry_checked: bool = False
 
     @property
     def origin(self) -> Origin | None:
@@ -23,7 +24,7 @@ class MapAnchor(BaseModel, allow_inf_nan=False):
 
     def moved(self, new_from_fixed: np.ndarray, fixed_frame: str) -> "MapAnchor":
         """The same place, for a memory that is put into another fixed frame."""
-        place = MapAnchor(fixed_frame=fixed_frame, map_frame=self.map_frame)
+        place = self.model_copy(update={"fixed_frame": fixed_frame})
         if self.map_from_fixed:
             map_from_new = np.reshape(self.map_from_fixed, (4, 4)) @ invert(new_from_fixed)
             place.map_from_fixed = map_from_new.ravel().tolist()

@@ -26,6 +26,7 @@ from onecanvas_ros.memory import coverage
 from onecanvas_ros.memory.carving import Vacated, carve, nothing_vacated
 from onecanvas_ros.memory.keyframes import camera_origin, make_keyframe, size_bytes
 from onecanvas_ros.memory.map_anchor import MapAnchor
+from onecanvas_ros.memory.seen import require_surrounded
 
 _log = logging.getLogger(__name__)
 _OUT_OF_ORDER_NS = 5 * 10**9  # cameras deliver their frames with different delays
@@ -62,7 +63,7 @@ class Memory:
     def size_bytes(self) -> int:
         return sum(size_bytes(each, self.layout) for each in self.keyframes)
 
-    def observe(self, frame: Frame, replace: bool = False, late: bool = False) -> None:
+    def observe(self, frame: Frame, replace: bool = False, late: bool = False) -> Keyframe:
         """Remember a frame; with `replace`, in place of its camera's newest of the same kind.
 
         A `late` one is known to be on the clock of the rest, however much older it is.
@@ -87,6 +88,17 @@ class Memory:
             for each in newer if new.estimated else ():  # the sensor may be back by now
                 added = carve(added, each, nothing_vacated())
         self._store([*older, *added, *newer])
+        self.place.geometry_checked = False  # until whoever checks it says otherwise
+        return new
+
+    def take(self, which: Callable[[Keyframe], bool]) -> list[Keyframe]:
+        """Remove keyframes and return them. To `watch`, that is a clear."""
+        taken = [each for each in self.keyframes if which(each)]
+        if taken:
+            self._clears += 1
+            self._store([each for each in self.keyframes if not which(each)])
+            self._vacated.clear()
+        return taken
 
     def restore(self, keyframes: Sequence[Keyframe]) -> bool:
         """Put a saved memory's keyframes before the present ones, in place of earlier copies.
@@ -116,7 +128,10 @@ class Memory:
         since = [each for each in present if each.photo not in merge.compared]
         saved = self._carved(merge.saved, since, merge.vacated)
         self._vacated = merge.vacated
-        self._store([*saved, *present])
+        joined = [*saved, *present]
+        if not all(each.restored for each in saved):  # they were set aside, on the present clock
+            joined.sort(key=lambda each: -math.inf if each.restored else each.stamp_ns)
+        self._store(joined)
         if lost := merge.lost + len(saved) + len(present) - len(self.keyframes):
             _log.warning(
                 "%d keyframes did not fit; see memory.budget_mb and memory.max_stored.", lost
@@ -189,11 +204,18 @@ class Memory:
         else:
             if origin.mode == "camera":
                 origin = camera_origin(self._newest(origin.camera_name))
+            elif self.config.query.check_origin:
+                require_surrounded(self.keyframes, origin)
             chosen = self._choose(origin)
         chosen = self._showing(marks, chosen)
         now_ns, oldest_ns = max(self._seen_ns, stamp_ns or 0), min(each.stamp_ns for each in chosen)
         remembered = self.keyframes if self.config.method(method) != "canvas" else ()
-        return Selection(chosen, origin, age_s, (now_ns - oldest_ns) / 1e9, remembered, now_ns)
+        oldest_s, checked = (now_ns - oldest_ns) / 1e9, self._is_checked
+        return Selection(chosen, origin, age_s, oldest_s, remembered, now_ns, checked)
+
+    @property
+    def _is_checked(self) -> bool:
+        return self.place.geometry_checked and not any(each.estimated for each in self.keyframes)
 
     @property
     def _seen_ns(self) -> int:
@@ -226,7 +248,8 @@ class Memory:
         others = [each for each in self.keyframes if each is not newest]
         shown = (*others, newest) if self.config.views.measured else (newest,)
         older_s = max(self.keyframes[-1].stamp_ns - shown[0].stamp_ns, 0) / 1e9
-        return Selection(shown, camera_origin(newest), age_s, age_s + older_s)
+        origin = camera_origin(newest)
+        return Selection(shown, origin, age_s, age_s + older_s, geometry_checked=self._is_checked)
 
     def _newest(self, camera: str) -> Keyframe:
         posed = _posed(self.keyframes)

@@ -47,9 +47,14 @@ def origin_json(origin: Origin) -> dict[str, Any]:
     return {"position": origin.position_m, "heading": origin.yaw_rad}
 
 
-def trust(method: str, confidence: float, seen_share: float) -> str:
+def trust(method: str, answer: Any) -> str:
+    """Of an `Answer`, as a record or as a message."""
     how = "measured" if method == "measured" else "by the model"
-    return f"{how}, confidence {confidence:.0%}; {seen_share:.0%} of the surroundings seen"
+    unchecked = "" if answer.geometry_checked else "; geometry unchecked"
+    return (
+        f"{how}, confidence {answer.confidence:.0%}; {answer.seen_share:.0%} of the surroundings "
+        f"seen{unchecked}"
+    )
 
 
 def coordinates(values: Sequence[float]) -> str:

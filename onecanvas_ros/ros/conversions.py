@@ -150,7 +150,7 @@ def fill_failure(message: Any, error: OneCanvasError) -> None:
 def fill_success(message: Any, answer: Answer) -> None:
     for name in (
         *("text", "value", "unit", "frames_used", "canvas_tokens", "generated_tokens"),
-        *("cache_hit", "truncated", "model", "confidence", "seen_share"),
+        *("cache_hit", "truncated", "model", "confidence", "seen_share", "geometry_checked"),
     ):
         setattr(message, name, getattr(answer, name))
     for name, value_s in dataclasses.asdict(answer.timings).items():

@@ -365,6 +365,7 @@ class TestInTheBackground:
             ingest.require_frames(24)
 
         monkeypatch.setattr(depth_queue, "_PATIENCE_S", 0)
+        ingest.advance(24)  # which sheds the queue, before the model can take from it
         oracle.go.set()
         self.until(ingest, lambda: not ingest.estimation.waiting())
 

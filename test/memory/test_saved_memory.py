@@ -243,7 +243,7 @@ def test_a_merge_allows_for_what_was_observed_and_loaded_while_it_ran(saved):
 
 
 def join(ingest, *saved):
-    joining = ingest.mapping.begin_load(*saved)
+    joining = ingest.begin_load(*saved)
     return joining.finish(joining.merge())
 
 
@@ -282,7 +282,7 @@ def test_a_memory_follows_a_map_that_moves_while_it_is_merged(tmp_path):
     earlier = booted(tmp_path / "1", FRAMES[:6], level_pose((1, 2, 0), 0.5))
     archive.save(earlier.memory.keyframes, tmp_path / "m", earlier.place(0))
     ingest = booted(tmp_path / "2", FRAMES[12:14], level_pose((-3, 1, 0), 2.0))
-    joining = ingest.mapping.begin_load(*archive.read(tmp_path / "m", ingest.memory), None)
+    joining = ingest.begin_load(*archive.read(tmp_path / "m", ingest.memory), None)
     merge, corrected = joining.merge(), level_pose((-2, 1, 0), 2.0)
 
     ingest.poses.buffer.add("map", "odom", corrected, ingest.newest_ns() + 10**9)

@@ -18,6 +18,12 @@ def _check_intrinsics(values: tuple[float, ...]) -> tuple[float, ...]:
     return values
 
 
+def _check_rotation(values: tuple[float, ...]) -> tuple[float, ...]:
+    if values and not (len(values) == 3 and max(map(abs, values)) <= math.tau):
+        raise ValueError("expected [roll, pitch, yaw] in radians")
+    return values
+
+
 def _check_transform(text: str) -> str:
     words = text.split()
     if len(words) != 9 or not is_valid_pose([float(word) for word in words[2:]]):
@@ -96,7 +102,7 @@ class CameraConfig(Section):
     axes: Literal["auto", "optical", "body"] = Field(
         default="auto",
         description="Axes of the images' TF frame: optical (z forward) or body (x forward). "
-        "auto takes optical, and refuses a frame that looks like a body frame.",
+        "auto takes optical, unless the frames show that it is a body frame.",
     )
     lens: Literal["auto", "raw", "rectified"] = Field(
         default="auto",
@@ -115,6 +121,25 @@ class CameraConfig(Section):
         gt=0,
         description="Multiplies depth, for a driver that sends neither integer millimetres nor "
         "float metres.",
+    )
+    depth_is_range: bool = Field(
+        default=False,
+        description="Depth is the distance along each pixel's ray, as from some simulators.",
+    )
+    focal_scale: float = Field(
+        default=1.0, ge=0.1, le=10, description="Multiplies the focal length of the calibration."
+    )
+    time_offset_s: float = Field(
+        default=0.0,
+        ge=-1e10,
+        le=1e10,
+        description="Added to the stamps of images, to put them on the clock of TF. It is negative "
+        "for a driver that stamps them on arrival.",
+    )
+    rotation: Annotated[tuple[float, ...], AfterValidator(_check_rotation)] = Field(
+        default=(),
+        description="[roll, pitch, yaw] in radians by which the camera is turned from its mounting "
+        "in TF, about its own forward, left and up axes.",
     )
 
 
@@ -256,7 +281,8 @@ class MemoryConfig(Section):
     )
     check_geometry: bool = Field(
         default=True,
-        description="Refuse queries while keyframes contradict each other about their surfaces.",
+        description="Check frames against the floor and each other, and correct them, set them "
+        "aside or refuse queries. If off, a loaded memory is not verified either.",
     )
 
     @model_validator(mode="after")
@@ -277,6 +303,15 @@ class QueryConfig(Section):
         default=30.0,
         gt=0,
         description="Refuse when the cameras have given no usable frame for this long.",
+    )
+    max_frame_distance_m: float = Field(
+        default=1.5,
+        gt=0,
+        description="Refuse when the robot has gone this far since a camera gave a usable frame.",
+    )
+    check_origin: bool = Field(
+        default=True,
+        description="Refuse an origin outside all that has been seen. Benchmarks turn it off.",
     )
     queue_depth: int = Field(
         default=16, ge=1, le=1024, description="Queries that the node holds at one time."

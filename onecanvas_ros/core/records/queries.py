@@ -122,6 +122,7 @@ class Selection:
     oldest_frame_age_s: float
     remembered: tuple[Keyframe, ...] = ()
     stamp_ns: int = 0
+    geometry_checked: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,3 +158,4 @@ class Answer:
     confidence: float = 0.0
     seen_share: float = 0.0
     evidence: tuple[LocatedObject, ...] = ()
+    geometry_checked: bool = False

@@ -97,6 +97,7 @@ class Measurer:
             confidence=float(measured.confidence),
             seen_share=scene.seen_share(question.things[0]),
             evidence=measured.evidence,
+            geometry_checked=selection.geometry_checked,
         )
 
 

@@ -1,17 +1,19 @@
 """One camera's pipeline: pair, wait for TF, gate, and only then decode."""
 
+import dataclasses
 import logging
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Frame
+from onecanvas_ros.ingest.camera.correction import Correction
 from onecanvas_ros.ingest.camera.decode import encoding_of
 from onecanvas_ros.ingest.camera.frame_builder import FrameBuilder
 from onecanvas_ros.ingest.camera.keyframe_gate import Gate, Verdict
@@ -26,7 +28,7 @@ _log = logging.getLogger(__name__)
 _LONGEST_STEP_NS = 10**9
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class KeyframeCandidate:
     frame: Frame  # upright; without depth if that is to be estimated
     as_mounted: Frame
@@ -43,6 +45,7 @@ class CameraFeed:
         self.frame = ""  # of the newest colour image
         self.encodings = ""  # of the first colour and depth images that were decoded
         self.newest_ns: int | None = None
+        self.looked: tuple[int, np.ndarray] | None = None  # its last stamp and pose in odom
         self._config = config
         self._poses = poses
         self._builder = FrameBuilder(plan, poses, notice)
@@ -57,6 +60,25 @@ class CameraFeed:
         for topic, packet in earlier._builder.infos.items():
             if topic in self.plan.topics:
                 self._builder.infos[topic] = packet
+
+    @property
+    def correction(self) -> Correction:
+        return self._builder.correction
+
+    @property
+    def base_height_m(self) -> float:
+        return self._config.depth.base_height_m
+
+    def correct(self, further: Correction) -> None:
+        self._builder.correction = self.correction.then(further)
+        self.retract()
+
+    def odom_from_camera(self, stamp_ns: int) -> np.ndarray:
+        pose = self._builder.camera_pose(self.frame, stamp_ns)
+        return np.asarray(invert(self._poses.fixed_from_odom) @ pose)
+
+    def upright(self, frame: Frame) -> Frame:
+        return self._builder.upright(frame)
 
     def do_without_depth(self) -> None:
         """Leave the depth to be estimated, until a depth image arrives."""
@@ -77,7 +99,7 @@ class CameraFeed:
         return f"{self.plan.depth} has been silent for {self._silence_ns / 1e9:.0f} s"
 
     def retract(self) -> None:
-        """Call when the newest candidate could not be remembered."""
+        """Call when the newest candidate is not remembered, so that another is taken."""
         self._gate.retract()
 
     def restart(self, with_estimator: int) -> None:
@@ -86,7 +108,7 @@ class CameraFeed:
             self.stats.drops["cleared"] += waiting
         self._colours.clear()
         self._pairs.clear()
-        self._gate = Gate(self._config.memory)
+        self._gate, self.looked = Gate(self._config.memory), None
 
     def forget_later_than(self, stamp_ns: int) -> None:
         """After time ran backwards, let go of whatever is still on the old timeline."""
@@ -106,8 +128,8 @@ class CameraFeed:
                 _log.info("Depth is back on %s.", self.plan.depth)
             self._silence_ns, self.stats.estimating = 0, False
         try:
-            arrival = StampedPacket(packet, *packet.header(), now_s)
-            if arrival.stamp_ns <= 0:
+            stamp_ns, frame = packet.header()
+            if stamp_ns <= 0:
                 raise SensorError(
                     f"An image on {packet.topic} has a zero stamp.",
                     "Make the driver stamp images with their capture time.",
@@ -116,6 +138,8 @@ class CameraFeed:
         except SensorError as error:
             self.stats.drop(error, now_s)
             return None
+        stamp_ns += round(self.plan.config.time_offset_s * 1e9)
+        arrival = StampedPacket(packet, stamp_ns, frame, now_s)
         if packet.topic == self.plan.rgb:
             return arrival
         self._pairing.add_depth(arrival)
@@ -211,7 +235,8 @@ class CameraFeed:
             return None
         self._builder.check_calibrated(patient and depth is not None)
         self.frame = self._builder.frame_of(colour)
-        fixed_from_camera = self._builder.camera_pose(colour)
+        fixed_from_camera = self._builder.camera_pose(self.frame, colour.stamp_ns)
+        self._poses.check_usable(self.frame, colour.stamp_ns)
         verdict = self._gate.judge(colour.stamp_ns, fixed_from_camera)
         if verdict is Verdict.SKIP:
             return None
@@ -232,6 +257,7 @@ class CameraFeed:
         changed = self._gate.admit(frame, verdict, fixed_from_camera)
         if depth or not changed:  # any other is counted once its depth has been estimated
             self.stats.count_decoded(frame, changed)
-        return KeyframeCandidate(
-            self._builder.upright(frame), frame, verdict is Verdict.NEW_VIEWPOINT, changed
-        )
+        self.looked = colour.stamp_ns, invert(self._poses.fixed_from_odom) @ fixed_from_camera
+        base = self._poses.base_below(self.frame, frame, self.base_height_m) if changed else None
+        upright = dataclasses.replace(self.upright(frame), base=base)
+        return KeyframeCandidate(upright, frame, verdict is Verdict.NEW_VIEWPOINT, changed)

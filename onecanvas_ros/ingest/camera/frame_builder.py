@@ -17,6 +17,7 @@ from onecanvas_ros.core.geometry import (
 from onecanvas_ros.core.records import Frame
 from onecanvas_ros.ingest.camera import rectify
 from onecanvas_ros.ingest.camera.calibration import Lens, read_lens
+from onecanvas_ros.ingest.camera.correction import Correction
 from onecanvas_ros.ingest.camera.decode import decode_colour, decode_depth
 from onecanvas_ros.ingest.camera.sync import StampedPacket
 from onecanvas_ros.ingest.messages import Packet, frame_name
@@ -34,10 +35,10 @@ class FrameBuilder:
 
     def __init__(self, plan: CameraPlan, poses: Poses, notice: Callable[[str], None]) -> None:
         self.infos: dict[str, Packet] = {}  # the newest on each topic, whatever its stamp
+        self.correction = Correction.of(plan.config)
         self._plan = plan
         self._poses = poses
         self._notice = notice
-        self._axes = plan.config.axes
         self._turns = 0
 
     def check_calibrated(self, patient: bool) -> None:
@@ -65,24 +66,12 @@ class FrameBuilder:
             )
         return frame
 
-    def camera_pose(self, colour: StampedPacket) -> np.ndarray:
-        """`fixed_from_camera` in optical axes, at the image's own stamp."""
-        frame = self.frame_of(colour)
-        pose = self._poses.at(frame, colour.stamp_ns)
-        self._poses.check_level(frame, colour.stamp_ns)
-        if self._axes == "body":
-            return pose @ BODY_FROM_OPTICAL
-        _, y_up, z_up = pose[2, :3]
-        if self._axes == "auto" and z_up > 0.5 and abs(y_up) < 0.35:
-            raise SensorError(
-                f"The z axis of {frame!r}, the frame of {self._plan.rgb}, points up. Either it is "
-                "a body frame (x forward), or the camera faces the ceiling.",
-                "Set camera.axes=body for the first, or camera.axes=optical for the second.",
-                "body_frame",
-            )
-        if abs(y_up) > 0.7:
-            self._axes = "optical"  # settled, so a head may look up from now on
-        return pose
+    def camera_pose(self, frame: str, stamp_ns: int) -> np.ndarray:
+        """`fixed_from_camera` in optical axes, when an image with this stamp was taken."""
+        # The configured part of the offset is in the stamp already.
+        offset_s = self.correction.time_offset_s - self._plan.config.time_offset_s
+        pose = self._poses.at(frame, stamp_ns + round(offset_s * 1e9))
+        return np.asarray(pose @ self.correction.turn)
 
     def colour_from_depth(self, colour: StampedPacket, depth: StampedPacket | None) -> np.ndarray:
         if depth is None:
@@ -99,7 +88,7 @@ class FrameBuilder:
                 _ALIGN,
                 "unaligned_depth",
             ) from error
-        if self._axes == "body":
+        if self.correction.has_body_axes:
             pose = invert(BODY_FROM_OPTICAL) @ pose @ BODY_FROM_OPTICAL
         if pose[2, 2] < 0.5:
             raise SensorError(
@@ -120,7 +109,7 @@ class FrameBuilder:
         rgb = decode_colour(colour.packet)
         depth_m = self._metres(depth) if depth else None
         lens = self._colour_lens(rgb)
-        return Frame(
+        frame = Frame(
             rectify.undistort_colour(rgb, lens),
             None if depth_m is None else self._aligned(depth_m, lens, colour_from_depth),
             lens.pinhole,
@@ -128,6 +117,7 @@ class FrameBuilder:
             colour.stamp_ns,
             self._plan.name,
         )
+        return self.correction.with_lens(frame)
 
     def upright(self, frame: Frame) -> Frame:
         self._turns = rectify.upright_turns(frame.fixed_from_camera, self._turns)
@@ -135,7 +125,7 @@ class FrameBuilder:
 
     def _metres(self, depth: StampedPacket) -> np.ndarray:
         depth_m = decode_depth(depth.packet)
-        depth_m *= self._plan.config.depth_scale
+        depth_m *= self.correction.depth_scale
         self._check_range(depth_m)
         depth_m[depth_m >= self._limit_m(depth_m)] = np.nan
         return depth_m
@@ -152,11 +142,15 @@ class FrameBuilder:
         # Not the median, which a distant backdrop or a simulator's far plane may own.
         near_m, far_m = np.percentile(known_m, [10, 90])
         if near_m >= FARTHEST_M or far_m <= NEAREST_M:
-            factor = "0.001 for float millimetres" if near_m >= FARTHEST_M else "1000 for metres"
+            # Millimetres, centimetres, tenths of a millimetre, or metres taken for millimetres.
+            scales = np.array([1, 0.001, 0.01, 0.0001, 1000])
+            middles_m = np.median(known_m) / self.correction.depth_scale * scales
+            usable = scales[(middles_m > 0.5) & (middles_m < 10)]
+            example = f": {usable[0]:g} brings it into range" if len(usable) else ""
             raise SensorError(
                 f"Depth on {self._plan.depth} reads {near_m:.3g} to {far_m:.3g} m, outside the "
                 f"usable {NEAREST_M} to {FARTHEST_M:g} m.",
-                f"If its unit is wrong, set camera.depth_scale ({factor}).",
+                f"If its unit is wrong, set camera.depth_scale{example}.",
                 "depth_range",
             )
 

@@ -59,6 +59,7 @@ def camera_figures(feed: CameraFeed, agreement: float | None) -> dict[str, objec
         "received": stats.received[feed.plan.rgb],
         "paired": stats.paired,
         "depth_source": "estimated" if stats.estimating or not feed.plan.depth else "sensor",
+        "correction": feed.correction.as_settings(feed.plan.config),
         "kept": stats.kept,
         "estimated": stats.estimated,
         "skipped": stats.skipped,

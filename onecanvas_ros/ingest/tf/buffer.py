@@ -83,6 +83,9 @@ class TransformBuffer:
             return None
         return Link(edge.parent, edge.poses[-1], edge.stamps_ns[-1] if edge.stamps_ns else None)
 
+    def is_moving(self, child: str) -> bool:
+        return child in self._edges and self._edges[child].static is None
+
     def knows(self, frame: str) -> bool:
         return frame in self._edges or frame in self.frames()
 
@@ -170,10 +173,12 @@ class TransformBuffer:
             fault = f"ends {(stamp_ns - stamps_ns[-1]) / 1e9:.3f} s earlier"
             if stamp_ns - stamps_ns[-1] < 60 * 10**9:
                 remedy += " If it is merely late, raise sync.wait_s."
+            remedy += " For a camera with a clock of its own, there is camera.time_offset_s."
         elif after == 0:
             fault = f"begins {(stamps_ns[0] - stamp_ns) / 1e9:.3f} s later"
             if stamps_ns[0] - stamp_ns < 60 * 10**9:
                 remedy += " If the images are that late, raise frames.history_s."
+            remedy += " For a camera with a clock of its own, there is camera.time_offset_s."
         else:
             gap_ns = stamps_ns[after] - stamps_ns[after - 1]
             if gap_ns <= self._max_gap_ns or math.dist(poses[after - 1], poses[after]) < 1e-3:

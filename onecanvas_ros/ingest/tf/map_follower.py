@@ -1,62 +1,20 @@
 """Keeps the memory consistent with a map: through loop closures, and across restarts."""
 
 import logging
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from onecanvas_ros.core.errors import StorageError
 from onecanvas_ros.core.geometry import invert, pose_matrix, separation
-from onecanvas_ros.core.records import Keyframe, Origin
-from onecanvas_ros.ingest.geometry_check import contradiction
+from onecanvas_ros.core.records import Origin
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.memory.loop_closure import corrected_poses
-from onecanvas_ros.memory.store import Merge
 
 _log = logging.getLogger(__name__)
 # Metres and radians at the robot. Smaller changes wait until they add up, since each one costs
 # the cached canvas.
 _WORTH_MENDING, _WORTH_SHOWING = (0.1, 0.03), (0.02, 0.005)
-
-
-class PendingLoad:
-    """A saved memory on its way into the present one. `where` gives `fixed_from_saved`."""
-
-    def __init__(
-        self,
-        memory: Memory,
-        keyframes: Sequence[Keyframe],
-        where: Callable[[], np.ndarray],
-        in_map: bool,
-    ) -> None:
-        self._memory = memory
-        self._present = memory.keyframes
-        self._keyframes = keyframes
-        self._where = where
-        self._pose = where()
-        self._in_map = in_map
-
-    def merge(self) -> Merge:
-        """The slow step, for any thread."""
-        saved = archive.placed(self._keyframes, self._pose, self._in_map)
-        live = [each for each in self._present if not each.restored]
-        if (share := contradiction(live, saved)) is not None:
-            raise StorageError(
-                f"The saved memory agrees on only {share:.0%} of its surfaces with what the robot "
-                "sees there, so it is not loaded.",
-                "Check that it is of this building and this map, and that the robot is localized "
-                "or the given pose is right.",
-            )
-        return self._memory.merge(saved, self._present)
-
-    def finish(self, merge: Merge) -> bool:
-        """False if there was no room for all of it."""
-        pose = self._where()
-        if not np.array_equal(pose, self._pose):  # the map has moved meanwhile
-            moved = archive.placed(merge.saved, pose @ invert(self._pose), self._in_map)
-            merge = merge._replace(saved=moved)
-        return self._memory.adopt(merge)
 
 
 class MapFollower:
@@ -125,18 +83,8 @@ class MapFollower:
             place.map_frame, place.map_from_fixed = found[0], found[1].ravel().tolist()
         return place
 
-    def begin_load(
-        self,
-        keyframes: Sequence[Keyframe],
-        place: archive.MapAnchor,
-        fixed_from_saved: np.ndarray | None,
-    ) -> PendingLoad:
-        """To add a saved memory at a given pose, or else where the map puts it."""
-        if fixed_from_saved is None:
-            return PendingLoad(self._memory, keyframes, lambda: self._placed_by_map(place), True)
-        return PendingLoad(self._memory, keyframes, lambda: fixed_from_saved, False)
-
-    def _placed_by_map(self, place: archive.MapAnchor) -> np.ndarray:
+    def fixed_from_saved(self, place: archive.MapAnchor) -> np.ndarray:
+        """Where the map puts a saved memory."""
         found = self._map_from_fixed()
         if not (place.map_from_fixed and found and found[0] == place.map_frame):
             why = (

@@ -1,14 +1,14 @@
 """Finds the fixed frame and the robot's base in TF, and gives poses in the fixed frame."""
 
-import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
 
 import numpy as np
 
 from onecanvas_ros.core.config import FramesConfig
-from onecanvas_ros.core.errors import TransformError
+from onecanvas_ros.core.errors import GeometryError, TransformError
 from onecanvas_ros.core.geometry import (
     body_heading,
     camera_heading,
@@ -19,32 +19,31 @@ from onecanvas_ros.core.geometry import (
 from onecanvas_ros.core.records import BaseHeight, Frame
 from onecanvas_ros.ingest.messages import Packet, frame_name, nanoseconds
 from onecanvas_ros.ingest.tf.buffer import Link, TransformBuffer
+from onecanvas_ros.ingest.tf.level import tilted_world
+from onecanvas_ros.ingest.tf.link_watch import Jump, LinkWatch
 
 # In order of preference; each may carry a robot's prefix. odom comes first since it never jumps.
 _FIXED_NAMES = (r"odom(_combined|_frame|etry)?", "map", "world")
 _BASE_NAMES = ("base_link", "base_footprint")
-_UPRIGHT = 0.7  # cosine of the steepest tilt at which a base's z axis still counts as up
+# Cosines of the steepest tilt of a base: ever, as on stairs, and when it is first seen.
+_UPRIGHT, _LEVEL = 0.7, 0.94
 _GROUNDED_M = 0.05
-# A step of odometry that is no jump, however short its time.
-_STEP_M, _STEP_RAD, _FASTEST_RAD_S = 0.3, 0.4, 10.0
-
-
-class Jump(NamedTuple):
-    link: str
-    moved_m: float
-    turned_rad: float
-    elapsed_s: float
 
 
 class Poses:
     def __init__(self, config: FramesConfig) -> None:
         self.buffer = TransformBuffer(config.history_s, config.max_gap_s)
-        self.fixed = frame_name(config.fixed)  # empty until found, then never changed
+        self.fixed = frame_name(config.fixed)  # empty until found
         self.odom = ""  # stays empty unless it is the fixed frame, or hangs directly from that
         self.fixed_from_odom = np.eye(4)  # follows the map in step with the memory
         self._carrier = ""
         self._base = frame_name(config.base)
         self._config = config
+        self._own_odom = ""  # the one that the first camera hangs from
+        self._watches = defaultdict[str, LinkWatch](lambda: LinkWatch(config.max_speed_m_s))
+        self._was_level = False
+        self._tilt: GeometryError | None = None
+        self._fault: GeometryError | None = None
         for text in config.static:
             parent, child, *numbers = text.split()
             self.buffer.add(frame_name(parent), frame_name(child), list(map(float, numbers)), None)
@@ -54,6 +53,18 @@ class Poses:
         """Whether the fixed frame is the map that odom hangs from."""
         return self.odom not in ("", self.fixed)
 
+    @property
+    def fault(self) -> GeometryError | None:
+        for child, watch in self._watches.items():
+            if watch.is_zigzagging:
+                return GeometryError(
+                    f"The pose of {child!r} in TF flips back and forth, as when it has two "
+                    "publishers.",
+                    "Let only one node publish it: turn TF off in the base driver, the filter, the "
+                    "camera driver or the second localizer.",
+                )
+        return self._fault or self._tilt
+
     def add(self, packet: Packet, static: bool) -> Iterator[TransformError | Jump]:
         """Store a TF message's transforms, yielding each refusal and each jump of the odometry."""
         for each in packet.decode().transforms:
@@ -61,7 +72,8 @@ class Poses:
             at, turn = each.transform.translation, each.transform.rotation
             pose = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
             link = Link(parent, pose, None if static else nanoseconds(each.header.stamp))
-            if child == self._carrier and (jump := self._jump(link)):
+            is_watched = child and child in (self._carrier, self.odom) and link.stamp_ns is not None
+            if is_watched and is_valid_pose(pose) and (jump := self._watch(child, link)):
                 self.buffer.forget(child)
                 yield jump
             try:
@@ -105,7 +117,9 @@ class Poses:
         """The base's position and heading."""
         self._find_frames(camera_frame)
         if base := self._base_of(camera_frame):
-            pose = self._level(base, self.recent(base, stamp_ns))
+            pose = self.recent(base, stamp_ns)
+            if pose[2, 2] < _UPRIGHT:
+                raise tilted_world(self.buffer, self.fixed, pose[:3, 2], f"{base!r} shows")
             return pose[:3, 3], body_heading(pose)
         pose = self.recent(self._carrier or camera_frame, stamp_ns)
         if pose[2, 2] >= _UPRIGHT:
@@ -125,24 +139,42 @@ class Poses:
         below_m = frame.fixed_from_camera[2, 3] - z_m + max(height_m, 0)
         return BaseHeight(below_m, bool(footprint or height_m >= 0 or grounded))
 
-    def check_level(self, camera_frame: str, stamp_ns: int) -> None:
-        """Raise if the robot's base shows that the fixed frame's z axis is not up."""
-        try:
-            base = self._base_of(camera_frame)
-            pose = self.at(base, stamp_ns)
-        except TransformError:
-            return  # without a base there is no telling
-        self._level(base, pose)
+    def mounts(self, camera_frame: str, stamp_ns: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """The poses in odom of the frame that it carries, and of the base if there is one."""
+        odom_from_fixed, poses = invert(self.fixed_from_odom), []
+        for frame in (self._carrier or camera_frame, self._base):
+            try:
+                poses.append(odom_from_fixed @ self.recent(frame, stamp_ns) if frame else None)
+            except TransformError:
+                poses.append(None)
+        return np.eye(4) if poses[0] is None else poses[0], poses[1]
 
-    def _level(self, base: str, pose: np.ndarray) -> np.ndarray:
-        if pose[2, 2] < _UPRIGHT:
-            raise TransformError(
-                f"The z axis of {base!r} does not point up in {self.fixed!r}.",
-                "Set frames.base and frames.fixed to frames with z up (REP 103); frames.static can "
-                "add one.",
-                "tilted_world",
+    def has_base(self, camera_frame: str) -> bool:
+        return bool(self._base or self._named(camera_frame, _BASE_NAMES))
+
+    def has_footprint(self, camera_frame: str) -> bool:
+        return bool(self._named(camera_frame, _BASE_NAMES[1:]))
+
+    def check_usable(self, camera_frame: str, stamp_ns: int) -> None:
+        """Raise if TF itself shows that its poses of this camera are wrong."""
+        chain = self.buffer.ancestry(camera_frame)
+        is_foreign = self._own_odom and self._own_odom not in chain
+        if is_foreign and (other := next(filter(_pattern(_FIXED_NAMES[0]).fullmatch, chain), "")):
+            self._fault = GeometryError(
+                f"The cameras are of two robots, in {self._own_odom!r} and in {other!r}.",
+                "Choose one robot's with camera.namespace.",
             )
-        return pose
+        with suppress(TransformError):  # without a base there is no telling
+            self._check_level(self.at(self._base_of(camera_frame), stamp_ns))
+        if fault := self.fault:
+            raise TransformError(fault.cause, fault.remedy, "bad_transform")
+
+    def _check_level(self, base: np.ndarray) -> None:
+        self._was_level |= base[2, 2] > _LEVEL
+        self._tilt = None
+        if base[2, 2] < (_UPRIGHT if self._was_level else _LEVEL):
+            by = f"{self._base!r} shows, unless frames.base should name another frame"
+            self._tilt = tilted_world(self.buffer, self.fixed, base[:3, 2], by)
 
     def _base_of(self, camera_frame: str) -> str:
         self._base = self._base or self._named(camera_frame, _BASE_NAMES)
@@ -162,21 +194,29 @@ class Poses:
             self.odom if self.is_in_map and self.odom in self.buffer.ancestry(frame) else self.fixed
         )
 
-    def _jump(self, new: Link) -> Jump | None:
-        old = self.buffer.newest_link(self._carrier)
-        if not (old and old.stamp_ns and new.stamp_ns and old.parent == new.parent):
+    def _watch(self, child: str, link: Link) -> Jump | None:
+        watch = self._watches[child]
+        jump = watch.add(link, child)
+        if child == self.odom:
+            return self._follow_map_instead() if watch.has_travelled else None
+        return None if jump and watch.is_zigzagging else jump
+
+    def _follow_map_instead(self) -> Jump | None:
+        """Without wheel odometry, odom is often a stub, and SLAM moves that through the map."""
+        link = self.buffer.newest_link(self.odom)
+        if not link or self._watches[self._carrier].has_moved:
             return None
-        elapsed_s = (new.stamp_ns - old.stamp_ns) / 1e9
-        if elapsed_s <= 0 or not is_valid_pose(new.pose):
+        if self.fixed == frame_name(self._config.fixed) == self.odom:
+            self._fault = GeometryError(
+                f"The robot never moves in {self.odom!r}, which moves in {link.parent!r} instead.",
+                f"Set frames.fixed={link.parent}, or leave it unset.",
+            )
             return None
-        moved_m = math.dist(old.pose[:3], new.pose[:3])
-        alignment = abs(sum(a * b for a, b in zip(old.pose[3:], new.pose[3:], strict=True)))
-        alignment /= math.hypot(*old.pose[3:]) * math.hypot(*new.pose[3:])
-        turned_rad = 2 * math.acos(min(alignment, 1.0))
-        too_far = moved_m > _STEP_M + self._config.max_speed_m_s * elapsed_s
-        if too_far or turned_rad > _STEP_RAD + _FASTEST_RAD_S * elapsed_s:
-            return Jump(f"{new.parent} > {self._carrier}", moved_m, turned_rad, elapsed_s)
-        return None
+        stub, self.fixed, self.odom = self.odom, link.parent, ""
+        self._carrier, self.fixed_from_odom = stub, np.eye(4)
+        return Jump(
+            f"The robot never moves in {stub!r}, so {self.fixed!r} is the fixed frame.", None
+        )
 
     def _find_frames(self, frame: str) -> None:
         """Settle the fixed frame, odom and the frame that odom carries, from a camera's frame."""
@@ -189,9 +229,16 @@ class Poses:
         if odom == self.fixed:
             self.odom = odom
         elif link and link.parent == self.fixed and not self.odom:
-            self.odom, self.fixed_from_odom = odom, pose_matrix(link.pose)
+            pose = pose_matrix(link.pose)
+            if pose[2, 2] > _LEVEL:
+                self.odom, self.fixed_from_odom = odom, pose
         if (self.odom or self.fixed) in chain[1:] and self.fixed in chain:
-            self._carrier = chain[chain.index(self.odom or self.fixed) - 1]
+            below = chain[: chain.index(self.odom or self.fixed)]
+            moving = [each for each in below if self.buffer.is_moving(each)]
+            self._carrier = (below if self.odom else moving or below)[-1]
+            self._own_odom = odom if odom in chain else ""
+            if self.buffer.is_moving(self.odom) and not self.buffer.is_moving(self._carrier):
+                self._follow_map_instead()
 
     def _find_fixed(self, frame: str) -> str:
         found = self._named(frame, _FIXED_NAMES)
@@ -209,7 +256,7 @@ class Poses:
         """The nearest ancestor with such a name, or else the only such frame in the same tree."""
         chain = self.buffer.ancestry(frame)
         for name in names:
-            pattern = re.compile(rf"(.*[/_])?{name}", re.IGNORECASE)
+            pattern = _pattern(name)
             related = [
                 each
                 for each in self.buffer.frames()
@@ -222,3 +269,7 @@ class Poses:
                     (each for each in above if each.split("/")[-1] == name), (above or related)[0]
                 )
         return ""
+
+
+def _pattern(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(.*[/_])?{name}", re.IGNORECASE)

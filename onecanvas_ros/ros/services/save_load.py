@@ -13,6 +13,12 @@ from onecanvas_ros.ros.conversions import to_matrix
 from onecanvas_ros.ros.futures import result_of
 from onecanvas_ros.srv import LoadMemory, SaveMemory
 
+_OUTCOMES = {
+    True: "",
+    False: " Not all fitted; see memory.budget_mb and memory.max_stored.",
+    None: " They are not used until the robot's views confirm their place: let it look around.",
+}
+
 
 class SaveLoadServices:
     """`configured` returns what the services need, or raises while there is no memory."""
@@ -45,8 +51,8 @@ class SaveLoadServices:
             response.success, response.frames = True, len(keyframes)
             response.message = (
                 f"Loaded {len(keyframes)} frames from {actual}; the memory now holds "
-                f"{len(ingest.memory.keyframes)}."
-            ) + ("" if whole else " Not all fitted; see memory.budget_mb and memory.max_stored.")
+                f"{len(ingest.memory.keyframes)}.{_OUTCOMES[whole]}"
+            )
         except Exception as error:  # noqa: BLE001 - whatever happened, the client gets a reply
             response.message = str(as_user_error(error))
         return response

@@ -89,7 +89,7 @@ class Chat:
         if self._shown != printable(answer.text):  # a later token respelt earlier ones
             print(f"\n{printable(answer.text)}", end="")
         print(" [cut at the token limit]" if answer.truncated else "", flush=True)
-        note = trust(METHODS[answer.method], answer.confidence, answer.seen_share)
+        note = trust(METHODS[answer.method], answer)
         print(f"({note})", file=sys.stderr, flush=True)
 
     def _pointed(self, line: str) -> tuple[str, list[Any]]:

@@ -1,0 +1,1 @@
+"""Checks what TF and the calibration say against what the cameras see."""
