@@ -171,7 +171,10 @@ def _seconds(row: Row) -> float | None:
 
 
 def _origin(row: Row) -> Origin | None:
-    name, pose = row.text("origin").lower(), " ".join(row.texts("pose", keep_nan=True)).strip("[]() ")
+    name, pose = (
+        row.text("origin").lower(),
+        " ".join(row.texts("pose", keep_nan=True)).strip("[]() "),
+    )
     if not pose:
         if name not in _ORIGINS:
             raise row.error(

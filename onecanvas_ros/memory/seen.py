@@ -13,8 +13,9 @@ from onecanvas_ros.memory import coverage
 SECTORS = 36
 _RANGES_M = np.arange(0.75, 4.1, 0.5)  # nearer than this is the robot itself
 _CELL_M = 0.125
-# An origin may lie this far from a camera, or this far outside a view, or over all that it shows.
-_NEAR_M, _STOREY_M, _EDGE_M, _HEAD_M = 1.5, 2.0, 1.0, 1.5
+# An origin may lie this far from a camera, along the floor and in height. Or it may lie this far
+# outside the outline of all that has been seen within so many metres of it.
+_NEAR_M, _STOREY_M, _EDGE_M, _AROUND_M = 1.5, 2.0, 1.0, 6.0
 _HALF_CELLS = 40
 _WALL_BELOW_M, _WALL_ABOVE_M = 0.25, 0.7  # of the origin's height; lower things hide little
 
@@ -52,23 +53,25 @@ def seen_by_bearing(keyframes: Sequence[Keyframe], origin: Origin) -> np.ndarray
 
 
 def require_surrounded(keyframes: Sequence[Keyframe], origin: Origin) -> None:
-    """Raise unless an origin is near where a camera has been, or within what one has seen."""
+    """Raise unless an origin is near where a camera has been, or amid what has been seen."""
     posed = [each for each in keyframes if np.isfinite(each.fixed_from_camera).all()]
     offsets_m = [each.fixed_from_camera[:3, 3] - origin.position_m for each in posed]
     if not posed or any(math.hypot(x, y) < _NEAR_M and abs(z) < _STOREY_M for x, y, z in offsets_m):
         return
-    gaps_m = []
-    for keyframe, camera_m in zip(posed, offsets_m, strict=True):
-        view_m = np.vstack([coverage.voxels(keyframe).centres_m.T + camera_m, camera_m])
-        outline = cv2.convexHull(view_m[:, :2].astype(np.float32))
-        outside_m = max(-cv2.pointPolygonTest(outline, (0, 0), True), 0)
-        beyond_m = max(view_m[:, 2].min(), -view_m[:, 2].max() - _HEAD_M, 0)
-        gaps_m.append(math.hypot(outside_m, beyond_m))
-    if min(gaps_m) > _EDGE_M:
-        raise NoFramesError(
-            f"The origin lies {min(gaps_m):.1f} m outside all that has been seen.",
-            "Check the frame and the unit of its pose, or let the robot look there first.",
-        )
+    seen_m = [
+        coverage.voxels(each).centres_m.T + at for each, at in zip(posed, offsets_m, strict=True)
+    ]
+    points_m = np.vstack([*seen_m, *offsets_m])
+    ranges_m = np.linalg.norm(points_m, axis=1)
+    if len(near_m := points_m[ranges_m < _AROUND_M]):
+        outline = cv2.convexHull(near_m[:, :2].astype(np.float32))
+        is_level = near_m[:, 2].min() < _EDGE_M and near_m[:, 2].max() > -_STOREY_M
+        if is_level and cv2.pointPolygonTest(outline, (0, 0), True) > -_EDGE_M:
+            return
+    raise NoFramesError(
+        f"The origin lies outside all that has been seen, {ranges_m.min():.1f} m from any of it.",
+        "Check the frame and the unit of its pose, or let the robot look there first.",
+    )
 
 
 def _cells(places: np.ndarray) -> np.ndarray:

@@ -119,7 +119,17 @@ class CameraCheck:
             return None
         if mend:
             times.append(view.stamp_ns)
-        return mend
+        return mend and self._dated_by_floor(mend)
+
+    def _dated_by_floor(self, mend: Mend) -> Mend:
+        """A mistake in depth or focal length moves the floor, which shows best when it began."""
+        change, views = mend.correction, self.trail.views
+        right = [at for at, each in enumerate(views) if is_at_base(each)]
+        if not right or (change.depth_scale == change.focal_scale == 1 and not change.depth_is_range):
+            return mend
+        wrong = (at for at in range(right[-1] + 1, len(views)) if views[at].floor)
+        since = next(wrong, 0)
+        return mend._replace(since=since, right_until_ns=views[right[-1]].stamp_ns) if since else mend
 
     def _from_one_view(self, view: View) -> Mend | None:
         views = self.trail.views
@@ -191,7 +201,7 @@ class CameraCheck:
         # Motion cannot tell depth that is too large from odometry that is too small.
         for each in (each for each in found.suspects if each.cause is causes.SCALE):
             is_open = found.is_proven or not self._floor.was_at_base
-            if is_open and (scale := _scale_by_floor(views, math.exp(each.value))):
+            if is_open and (scale := _scale_by_floor(views, math.exp(each.value), self._floor.knows_base_height)):
                 return Mend(
                     Correction(depth_scale=scale), found.since, str(each), found.right_until_ns
                 )
@@ -218,12 +228,14 @@ class CameraCheck:
 
     @property
     def fault(self) -> GeometryError | None:
-        fault = self._tilted_world() or self._explained() or self._unexplained()
+        fault = self._explained() or self._tilted_world() or self._unexplained()
         return fault and self.feed.plan.addressed(fault)
 
     def _tilted_world(self) -> GeometryError | None:
         poses = self._poses
-        if self.axes.world_up is not None and not (self._awaited or self._explanation):
+        if self._awaited:  # in a tilted world, views would still agree
+            return None
+        if self.axes.world_up is not None:
             by = "the axis about which the camera turns shows"
             return tilted_world(poses.buffer, poses.fixed, self.axes.world_up, by)
         if self._floor.world_up:
@@ -305,7 +317,7 @@ class CameraCheck:
         return self.feed.correction.then(further).as_settings(self.feed.plan.config)
 
 
-def _scale_by_floor(views: list[View], scale: float) -> float | None:
+def _scale_by_floor(views: list[View], scale: float, knows_base_height: bool) -> float | None:
     """A scale that motion suggests, made exact, if it also puts the floor at the base."""
     level = [each for each in views if is_at_base(each, scale, slack_m=0.1)]
     level = [each for each in level if each.floor and each.floor.is_lowest]
@@ -318,4 +330,5 @@ def _scale_by_floor(views: list[View], scale: float) -> float | None:
             if each.base and each.floor
         ]
     )
-    return causes.usual_unit(float(by_floor) if abs(by_floor / scale - 1) < 0.05 else scale)
+    is_exact = knows_base_height or abs(by_floor / scale - 1) < 0.05
+    return causes.usual_unit(float(by_floor) if is_exact else scale)

@@ -284,7 +284,8 @@ def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
     # It may have begun on the way, but that is the rarer case, and needs more proof.
     is_new = is_spoiled.sum() > 0.2 * is_mended.sum()
     is_proven = stretches >= 2 + is_new
-    if not is_proven and (is_mended & (before < 0.5) & (after > 0.8)).sum() < 1 + is_new:
+    weights = 1 + np.array([views[newer].breaks for newer in pairs[:, 1]])
+    if not is_proven and weights[is_mended & (before < 0.5) & (after > 0.8)].sum() < 2 + is_new:
         return None
     if not is_proven and any(each.cause in _TILTS for each in suspects):
         return None  # a robot tilts on a ramp

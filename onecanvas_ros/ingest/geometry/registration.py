@@ -21,7 +21,7 @@ from onecanvas_ros.ingest.geometry.surfaces import (
 _VIEWS, _RECENT = 8, 48  # of the present keyframes, how many are used, and among how many
 _PARTNERS = 3  # earlier keyframes for each of those
 _LEAST_SHARED = 60  # samples
-_CONTRADICTED, _ROUGH, _CLOSE = 0.3, 0.72, 0.85  # fits
+_CONTRADICTED, _CLOSE = 0.3, 0.85  # fits
 _ELSEWHERE_M, _SAME_M = 0.3, 0.08
 _HEADINGS, _PLACES = 4, 6  # that a search without a guess tries
 
@@ -40,6 +40,7 @@ class Registration(NamedTuple):
 class _Trial(NamedTuple):
     pose: np.ndarray
     fit: float
+    refuted: float  # the share of the samples that the other side sees through
     shared: float  # samples that match
     covered: float  # the share of the present samples that do
     loosest: np.ndarray  # the direction along the floor that the surfaces constrain least
@@ -53,36 +54,41 @@ def register(
     scene = _Scene(recent[:: -math.ceil(len(recent) / _VIEWS)], earlier)
     if not len(scene.points_m):
         return Registration(None)
-    as_given = scene.tried(guesses[0])
-    guessed = [scene.tried(each, align=True) for each in guesses]
-    searched = [scene.tried(each, align=True) for each in scene.places(guesses[0])]
+    given = [scene.tried(each) for each in guesses]
+    aligned = [scene.tried(each, align=True) for each in (*guesses, *scene.places(guesses[0]))]
     # One view of a corner fits many rooms, and a room's walls fit it when turned right round.
-    sectors = {round(camera_heading(each.fixed_from_camera) / 0.7) for each in recent}
-    has_looked_round = len(sectors) >= 4
+    has_looked_round = (
+        len({round(camera_heading(each.fixed_from_camera) / 0.7) for each in recent}) > 3
+    )
 
     def stands_out(trial: _Trial, margin: float) -> bool:
+        """The poorer its fit is, as in a real and cluttered room, the more it must lead by."""
+        doubt = 0.3 * max(_CLOSE - trial.fit, 0)
         steps = turns_about(np.zeros(2), np.zeros(2), np.outer([1, -1], trial.loosest))
-        rivals = [scene.tried(each @ trial.pose) for each in steps]
-        if any(each.fit > trial.fit - 0.02 for each in rivals):
+        if any(scene.tried(each @ trial.pose).fit > trial.fit - 0.02 - doubt for each in steps):
             return False
         return not any(
-            each.fit > trial.fit - margin
+            each.fit > trial.fit - margin - doubt
             and each.shared > 0.4 * trial.shared
             and scene.apart_m(each.pose, trial.pose) > _ELSEWHERE_M
-            for each in (*guessed, *searched)
+            for each in aligned
         )
 
-    for guess, trial in zip(guesses, guessed, strict=True):
-        off_m = scene.apart_m(guess, trial.pose)
-        least, margin = (_ROUGH, -0.02) if has_looked_round else (_CLOSE, 0.03)
-        if off_m < 2 * _ELSEWHERE_M and trial.fit > least and stands_out(trial, margin):
-            return Registration(guess if off_m < _SAME_M else trial.pose, as_given.fit)
-    fitting = [each for each in (*guessed, *searched) if each.fit > _CLOSE and each.covered > 0.4]
+    least, most_refuted, margin = (0.45, 0.1, -0.02) if has_looked_round else (0.6, 0.04, 0.03)
+    for exact, near in zip(given, aligned, strict=False):
+        off_m = scene.apart_m(exact.pose, near.pose)
+        trial = exact if off_m < _SAME_M or exact.fit > near.fit else near
+        fits = trial.fit > least + 0.2 * (trial is near) and trial.refuted < most_refuted
+        if fits and (trial is exact or off_m < 2 * _ELSEWHERE_M) and stands_out(trial, margin):
+            return Registration(trial.pose, given[0].fit)
+    fitting = [
+        each for each in aligned if each.fit > 0.6 and each.refuted < 0.04 and each.covered > 0.4
+    ]
     if fitting and has_looked_round:
         best = max(fitting, key=lambda each: each.fit)
         if stands_out(best, 0.07):
-            return Registration(best.pose, as_given.fit)
-    return Registration(None, float(np.fmax(as_given.fit, guessed[0].fit)))
+            return Registration(best.pose, given[0].fit)
+    return Registration(None, float(np.fmax(given[0].fit, aligned[0].fit)))
 
 
 def looks_the_same(present: Keyframe, earlier: Keyframe, guess: np.ndarray) -> bool:
@@ -132,9 +138,11 @@ class _Scene:
         pairs = self._pairs(pose)
         if align and len(pairs):
             comparison = Comparison(self._surfaces, pairs, whole=True)
-            pose = np.linalg.inv(comparison.align(self._placed(pose), np.eye(4)[None])[0]) @ pose
+            pose = (
+                np.linalg.inv(comparison.align(self._placed(pose), np.eye(4)[None], 0.3)[0]) @ pose
+            )
         if not len(pairs):
-            return _Trial(pose, math.nan, 0, 0, np.zeros(2))
+            return _Trial(pose, math.nan, 1, 0, 0, np.zeros(2))
         comparison = Comparison(self._surfaces, both_ways(pairs), whole=True)
         matches = comparison.match(self._placed(pose)[None], exact=True)
         close = matches.closeness[0].copy()
@@ -151,9 +159,11 @@ class _Scene:
                 best[source] = np.maximum(best[source], close[at])
                 normals += (self._walls[source][1].T * own) @ self._walls[source][1]
         visible = matches.is_visible.sum()
+        confirmed, refuted = map(np.sum, matches.tally(*np.zeros((2, len(pairs)))))
         return _Trial(
             pose,
             float(close.sum() / visible) if visible >= _LEAST_SHARED else math.nan,
+            float(refuted / max(confirmed + refuted, 1)),
             float(close.sum()),
             float(best.sum() / max(len(self.points_m), 1)),
             np.linalg.eigh(normals)[1][:, 0] * _ELSEWHERE_M,

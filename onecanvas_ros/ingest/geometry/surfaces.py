@@ -65,6 +65,12 @@ class Surface:
         return np.unique(upright[np.searchsorted(ends, shares * ends[-1])])
 
     @cached_property
+    def lean(self) -> float:
+        """The sine of the angle by which most upright surfaces lean back."""
+        sines = self.normals.reshape(-1, 3)[self.samples] @ self.up
+        return float(np.median(sines)) if len(sines) else 0.0
+
+    @cached_property
     def as_source(self) -> np.ndarray:
         """(6, N): x, y, z and 1 of each sample, and if it is wide, and far. NaN pads it."""
         source = np.full((6, _SAMPLES), np.nan, np.float32)
@@ -201,14 +207,15 @@ class Comparison:
             points_m, cells, plane, known, self._is_used, self._samples[:, 5] > 0, moves_m
         )
 
-    def align(self, poses: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    def align(self, poses: np.ndarray, starts: np.ndarray, reach_m: float) -> np.ndarray:
         """Point-to-plane ICP along the floor: the (candidates, 4, 4) shifts of all the sources.
 
-        A direction that no surface constrains stays as it is in `starts`.
+        A direction that no surface constrains stays as it is in `starts`. At first, surfaces
+        within about `reach_m` of each other are taken for the same.
         """
         shifts, sources = starts.copy(), np.unique(self.pairs[:, 0])
         targets = poses[self.pairs[:, 1]].copy()
-        for reach_m in (1.2, 0.7, 0.4, 0.25, 0.15, 0.1, 0.07, 0.05):
+        for within_m in np.geomspace(reach_m, 0.05, 8).tolist():
             moved = np.repeat(poses[None], len(shifts), axis=0)
             moved[:, sources] = shifts[:, None] @ poses[sources]
             matches, pivots_m = self.match(moved), moved[..., :2, 3][:, sources].mean(axis=1)
@@ -217,7 +224,7 @@ class Comparison:
             arms_m -= pivots_m[:, None, :, None]
             (nx, ny), (x_m, y_m) = np.moveaxis(normals, -2, 0), np.moveaxis(arms_m, -2, 0)
             rows = np.stack([nx, ny, x_m * ny - y_m * nx, matches.gaps_m], axis=1)
-            weights = 1 / (1 + (matches.gaps_m / reach_m) ** 2)
+            weights = 1 / (1 + (matches.gaps_m / within_m) ** 2)
             usable = matches.is_known & matches.is_used & (matches.plane[6] > 0)
             rows = np.where(usable[:, None], rows * weights[:, None], 0).reshape(len(rows), 4, -1)
             system = rows[:, :3] @ rows.swapaxes(1, 2)

@@ -180,7 +180,7 @@ class Trail:
         old = known[: np.flatnonzero(lasts)[-1] + 1]
         ways = np.array([view.way - each.way for each in others]).T
         confirmed, refuted = (
-            each[0, old].sum() for each in matches.tally(*ways * [[0.05], [0.02]])
+            each[0, old[-2:]].sum() for each in matches.tally(*ways * [[0.05], [0.02]])
         )
         shift = _slip(view, [others[at] for at in old], max(usual - 0.1, 0.75))
         if shift is None and confirmed + 10 >= _CONTRADICTED * (confirmed + refuted + 10):
@@ -229,7 +229,7 @@ def _has_floor_gone(before: View, view: View) -> bool:
         and min(before.floor.area_m2, view.floor.area_m2) > 1.5
         and view.floor.is_lowest
         and (view.way - before.way < 0.4).all()
-        and cells_at_base(view) < 0.05 * cells_at_base(before) - 5
+        and cells_at_base(view) < 0.3 * cells_at_base(before) - 20
     )
 
 
@@ -249,25 +249,29 @@ def _motion(first: View, second: View) -> Motion:
 
 
 def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None:
-    """The shift that makes a view fit earlier ones, if that is more than drift."""
-    others = others[-4:]
+    """The shift along the floor that makes a view fit earlier ones, if that is more than drift."""
+    # On a ramp that odometry does not know of, walls lean, and a shift would half explain that.
+    others = [each for each in others if abs(each.surface.lean - view.surface.lean) < 0.05][-4:]
+    points_m = transform(view.pose, view.surface.points_m.reshape(-1, 3)[view.surface.samples])
+    if not (others and len(points_m)):
+        return None
     surfaces, poses = zip(*((each.surface, each.pose) for each in (*others, view)), strict=True)
     pairs = np.array([(len(others), at) for at in range(len(others))])
     starts = turns_about(view.pose[:2, 3], np.arange(-3, 4) * 0.3)
-    shifts = Comparison(surfaces, pairs).align(np.array(poses), starts)
-    moved = np.repeat(np.array([poses]), len(shifts), axis=0)
-    moved[:, -1] = shifts @ view.pose
-    fits = np.nan_to_num(Comparison(surfaces, both_ways(pairs)).match(moved).fit())
-    fits = np.sort(fits)[:, len(others) // 2 :].mean(axis=1)
-    points_m = transform(view.pose, view.surface.points_m.reshape(-1, 3)[view.surface.samples])
-    if fits.max() < least_fit or not len(points_m):
+    shifts = Comparison(surfaces, pairs).align(np.array(poses), starts, 1.2)
+    moved = np.repeat(np.array([poses]), len(shifts) + 1, axis=0)
+    moved[1:, -1] = shifts @ view.pose
+    matches = Comparison(surfaces, both_ways(pairs)).match(moved)
+    fits = np.sort(np.nan_to_num(matches.fit()[1:]))[:, len(others) // 2 :].mean(axis=1)
+    # It must match more, and not merely push what disagrees out of view.
+    matched = matches.closeness.sum(axis=(1, 2))
+    fits[matched[1:] < 1.25 * matched[0]] = 0
+    if fits.max() < least_fit:
         return None
     shifts = shifts[fits > fits.max() - 0.05]
-    size_m = min(
-        np.linalg.norm(transform(each, points_m) - points_m, axis=1).mean() for each in shifts
-    )
-    shift = min(shifts, key=lambda each: sum(separation(each @ view.pose, view.pose)))
+    size_m = min(np.linalg.norm(transform(each, points_m) - points_m, axis=1).mean() for each in shifts)
     moved_m, turned_rad = view.way - others[-1].way
     range_m = np.linalg.norm(points_m - view.pose[:3, 3], axis=1).mean()
-    drift_m = 0.2 + 0.15 * moved_m + 0.08 * turned_rad * range_m
-    return shift if size_m > drift_m else None
+    if not 0.2 + 0.15 * moved_m + 0.08 * turned_rad * range_m < size_m < range_m:
+        return None
+    return min(shifts, key=lambda each: sum(separation(each @ view.pose, view.pose)))

@@ -35,6 +35,7 @@ class LinkWatch:
         self._last: deque[Link] = deque(maxlen=2)
         self._mark: Link | None = None  # from which speed is measured
         self._fastest_m_s = 0.0
+        self._usual_s = 0.0  # about the longest recent time between two samples
         self._smooth = np.zeros(7)  # the sum of its small steps
         self._detours: deque[tuple[int, float]] = deque(maxlen=64)
         self._newest_ns = 0
@@ -63,13 +64,13 @@ class LinkWatch:
         self._newest_ns, elapsed_s = new.stamp_ns, _seconds(old, new)
         moved_m, turned_rad = _apart(old, new)
         self.has_moved |= moved_m + turned_rad > 1e-6
-        usual_s = _seconds(self._last[0], old) if len(self._last) > 1 else math.inf
         self._note_detour(new, moved_m + turned_rad)
         self._last.append(new)
         if elapsed_s <= 0:
             return None
 
-        was_silent = elapsed_s > max(_SILENCE_S, 3 * usual_s)
+        was_silent = bool(self._usual_s) and elapsed_s > max(_SILENCE_S, 3 * self._usual_s)
+        self._usual_s = max(elapsed_s, 0.8 * self._usual_s)
         speed_m_s = self._max_speed_m_s
         if was_silent:
             speed_m_s = min(speed_m_s, max(1.5 * self._fastest_m_s, 0.5))
