@@ -125,11 +125,15 @@ class CameraCheck:
         """A mistake in depth or focal length moves the floor, which shows best when it began."""
         change, views = mend.correction, self.trail.views
         right = [at for at, each in enumerate(views) if is_at_base(each)]
-        if not right or (change.depth_scale == change.focal_scale == 1 and not change.depth_is_range):
+        if not right or (
+            change.depth_scale == change.focal_scale == 1 and not change.depth_is_range
+        ):
             return mend
         wrong = (at for at in range(right[-1] + 1, len(views)) if views[at].floor)
         since = next(wrong, 0)
-        return mend._replace(since=since, right_until_ns=views[right[-1]].stamp_ns) if since else mend
+        return (
+            mend._replace(since=since, right_until_ns=views[right[-1]].stamp_ns) if since else mend
+        )
 
     def _from_one_view(self, view: View) -> Mend | None:
         views = self.trail.views
@@ -201,7 +205,9 @@ class CameraCheck:
         # Motion cannot tell depth that is too large from odometry that is too small.
         for each in (each for each in found.suspects if each.cause is causes.SCALE):
             is_open = found.is_proven or not self._floor.was_at_base
-            if is_open and (scale := _scale_by_floor(views, math.exp(each.value), self._floor.knows_base_height)):
+            if is_open and (
+                scale := _scale_by_floor(views, math.exp(each.value), self._floor.knows_base_height)
+            ):
                 return Mend(
                     Correction(depth_scale=scale), found.since, str(each), found.right_until_ns
                 )

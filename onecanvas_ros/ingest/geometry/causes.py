@@ -20,8 +20,9 @@ from onecanvas_ros.ingest.geometry.trail import (
     poses_after,
 )
 
-LOOSE_FIT = 0.8  # below which a cause is worth looking for
-_CLEAR_GAIN = 0.12  # in a pair's fit
+LOOSE_FIT = 0.85  # below which a cause is worth looking for
+_CLEAR_GAIN = 0.08  # in a pair's fit
+_PROOF = 0.8  # the least gain of all pairs together
 _RIVAL = 0.8  # share of the best cause's gain, from which another is as likely
 _UNITS = 0.01, 0.0254, 0.1, 0.2, 0.25, 0.3048, 0.5, 2, 1 / 0.3048, 4, 5, 10
 _BODY_TURN = cv2.Rodrigues(BODY_FROM_OPTICAL[:3, :3])[0][:, 0]
@@ -232,14 +233,14 @@ class Explanation:
 
 
 def mended(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Which pairs lose over half of their misfit, and then fit well."""
+    """Which pairs lose much of their misfit, and then fit well."""
     gains = _gains(before, after)
-    return np.asarray((after > GOOD_FIT) & (gains > _CLEAR_GAIN) & (gains > 1 - after))
+    return np.asarray((after > GOOD_FIT) & (gains > _CLEAR_GAIN) & (gains > 0.6 * (1 - after)))
 
 
 def spoiled(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     losses = -_gains(before, after)
-    return np.asarray((before > GOOD_FIT) & (losses > _CLEAR_GAIN) & (losses > 1 - before))
+    return np.asarray((before > GOOD_FIT) & (losses > _CLEAR_GAIN) & (losses > 0.6 * (1 - before)))
 
 
 def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
@@ -266,7 +267,9 @@ def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
             suspect.cause is YAW and abs(suspect.value) < 3
         ):
             after = each.fits(views, pairs, before)
-            tried.append((_recent_gains(before, after), each, after))
+            # A mistake that began on the way is the rarer case.
+            gains = _recent_gains(before, after) - min(0.1 * spoiled(before, after).sum(), 0.6)
+            tried.append((gains, each, after))
     tried.sort(key=lambda each: -each[0].max())
     suspects = [each for gain, each, _ in tried if gain.max() >= _RIVAL * tried[0][0].max()]
     if not suspects or any(abs(each.value) < each.cause.least for each in suspects):
@@ -281,9 +284,9 @@ def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
     stretches, reached = 0, -1
     for older, newer in sorted(pairs[is_mended].tolist(), key=lambda pair: pair[1]):
         stretches, reached = (stretches + 1, newer) if older > reached else (stretches, reached)
-    # It may have begun on the way, but that is the rarer case, and needs more proof.
     is_new = is_spoiled.sum() > 0.2 * is_mended.sum()
-    is_proven = stretches >= 2 + is_new
+    is_repeated = stretches >= 2 + is_new or (is_mended.sum() >= 8 and not is_spoiled.any())
+    is_proven = is_repeated and _gains(before, after)[is_mended].sum() > _PROOF
     weights = 1 + np.array([views[newer].breaks for newer in pairs[:, 1]])
     if not is_proven and weights[is_mended & (before < 0.5) & (after > 0.8)].sum() < 2 + is_new:
         return None

@@ -88,7 +88,8 @@ class GeometryMonitor:
             each.trail = Trail()
 
     def on_jump(self, description: str, new_from_old: np.ndarray) -> None:
-        self._break_off(description, _EVER_NS, _EVER_NS, new_from_old)
+        self._break_off(description, _EVER_NS, _EVER_NS, None)
+        self.aside.shift(new_from_old, by_odometry=True)
         for each in self._checks.values():
             each.trail = Trail()
 
@@ -127,7 +128,8 @@ class GeometryMonitor:
         replace = not view.is_anchor
         if found := check.add(view):
             why = f"What the camera {upright.camera!r} sees contradicts its earlier views."
-            self._break_off(why, found.until_ns, view.stamp_ns, found.new_from_old, check)
+            self._break_off(why, found.until_ns, view.stamp_ns, check)
+            self.aside.shift(found.new_from_old, by_odometry=False)
         # A resting camera updates its one keyframe, or passers-by would push out the whole room.
         keyframe = self._memory.observe(upright, replace)
         view.photo = dataclasses.replace(keyframe.photo)  # a copy, which holds no features
@@ -150,19 +152,10 @@ class GeometryMonitor:
             each.is_checked for each in checks if each.feed.plan.name in in_use
         )
 
-    def _break_off(
-        self,
-        why: str,
-        until_ns: int,
-        anew_ns: int,
-        new_from_old: np.ndarray,
-        by: CameraCheck | None = None,
-    ) -> None:
+    def _break_off(self, why: str, until_ns: int, anew_ns: int, by: CameraCheck | None) -> None:
         """Set aside the frames up to one stamp, and drop the unsure ones before another."""
         taken = self._memory.take(lambda each: each.restored or each.stamp_ns < anew_ns)
-        self.aside.keep(
-            [each for each in taken if each.restored or each.stamp_ns <= until_ns], new_from_old
-        )
+        self.aside.keep([each for each in taken if each.restored or each.stamp_ns <= until_ns])
         for each in self._checks.values():
             if each is not by:
                 each.trail.cut()
@@ -187,7 +180,7 @@ class GeometryMonitor:
         self.aside.discard(is_wrong(since_ns if mend.since else 0))
         if not is_all_wrong or any(each.breaks for each in trail):
             # What is left may have been moved to fit the wrong frames.
-            self.aside.keep(self._memory.take(lambda _: True), np.eye(4))
+            self.aside.keep(self._memory.take(lambda _: True))
             for each in self._checks.values():
                 each.feed.retract()
         feed.correct(mend.correction)

@@ -21,7 +21,7 @@ from onecanvas_ros.ingest.geometry.surfaces import (
 _VIEWS, _RECENT = 8, 48  # of the present keyframes, how many are used, and among how many
 _PARTNERS = 3  # earlier keyframes for each of those
 _LEAST_SHARED = 60  # samples
-_CONTRADICTED, _CLOSE = 0.3, 0.85  # fits
+_CONTRADICTED, _CLOSE, _EXACT = 0.3, 0.85, 0.9  # fits
 _ELSEWHERE_M, _SAME_M = 0.3, 0.08
 _HEADINGS, _PLACES = 4, 6  # that a search without a guess tries
 
@@ -47,15 +47,18 @@ class _Trial(NamedTuple):
 
 
 def register(
-    present: Sequence[Keyframe], earlier: Sequence[Keyframe], guesses: Sequence[np.ndarray]
+    present: Sequence[Keyframe], earlier: Sequence[Keyframe], guesses: Sequence[np.ndarray], hints: Sequence[np.ndarray] = ()
 ) -> Registration:
-    """Poses here are `fixed_from_earlier`. Both sets need a sensor's depth."""
+    """Poses here are `fixed_from_earlier`. Both sets need a sensor's depth.
+
+    Guesses come from odometry, a map or a user. Hints come from the frames, so need more proof.
+    """
     recent = present[-_RECENT:]
     scene = _Scene(recent[:: -math.ceil(len(recent) / _VIEWS)], earlier)
     if not len(scene.points_m):
         return Registration(None)
     given = [scene.tried(each) for each in guesses]
-    aligned = [scene.tried(each, align=True) for each in (*guesses, *scene.places(guesses[0]))]
+    aligned = [scene.tried(each, align=True) for each in (*guesses, *hints, *scene.places(guesses[0]))]
     # One view of a corner fits many rooms, and a room's walls fit it when turned right round.
     has_looked_round = (
         len({round(camera_heading(each.fixed_from_camera) / 0.7) for each in recent}) > 3
@@ -84,7 +87,9 @@ def register(
     fitting = [
         each for each in aligned if each.fit > 0.6 and each.refuted < 0.04 and each.covered > 0.4
     ]
-    if fitting and has_looked_round:
+    if not has_looked_round:
+        fitting = [each for each in aligned[len(guesses) :][: len(hints)] if each.fit > _EXACT]
+    if fitting:
         best = max(fitting, key=lambda each: each.fit)
         if stands_out(best, 0.07):
             return Registration(best.pose, given[0].fit)

@@ -26,11 +26,13 @@ class Segment:
 
     Attributes:
         guesses: of the pose of their frame in odom, the likeliest first.
+        hints: of the same, from a slip that the views showed.
         by_map: gives that pose in the fixed frame instead, for a memory that the map places.
     """
 
     keyframes: Sequence[Keyframe]
     guesses: list[np.ndarray]
+    hints: list[np.ndarray] = dataclasses.field(default_factory=list)
     by_map: Callable[[], np.ndarray] | None = None
     is_loaded: bool = False
     attempts: int = 0
@@ -46,17 +48,21 @@ class SetAside:
     def __len__(self) -> int:
         return sum(len(each.keyframes) for each in self.segments)
 
-    def keep(self, keyframes: Sequence[Keyframe], new_from_old: np.ndarray) -> None:
-        """Keep some that were taken from the memory. Odom may have moved against all of them."""
+    def keep(self, keyframes: Sequence[Keyframe]) -> None:
+        """Keep some that were taken from the memory."""
         odom_from_fixed = invert(self._poses.fixed_from_odom)
         # A copy of each photo, so that the features which the model holds for it are freed.
         own = [
             dataclasses.replace(each, photo=dataclasses.replace(each.photo)) for each in keyframes
         ]
         self.add(Segment(own, [odom_from_fixed]))
-        if max(separation(new_from_old, np.eye(4))) > 1e-3:
-            for each in self.segments:
+
+    def shift(self, new_from_old: np.ndarray, by_odometry: bool) -> None:
+        """Odom may have moved against the world."""
+        for each in self.segments:
+            if by_odometry:
                 each.guesses = [new_from_old @ each.guesses[0], each.guesses[0]]
+            each.hints = [new_from_old @ (each.hints or each.guesses[-1:])[0]]
 
     def add(self, segment: Segment) -> None:
         self.segments = [each for each in (*self.segments, segment) if each.keyframes]
@@ -86,7 +92,8 @@ class SetAside:
         segment.attempts += 1
         segment.pause = min(segment.attempts // 2, _LONGEST_PAUSE)
         guesses = self.guesses(segment)
-        if (pose := _registered(segment, present, guesses).pose) is None:
+        hints = [self._poses.fixed_from_odom @ each for each in segment.hints]
+        if (pose := _registered(segment, present, guesses, hints).pose) is None:
             return
         self.segments.remove(segment)
         self._memory.restore(_placed(segment, pose, guesses))
@@ -106,7 +113,7 @@ class PendingLoad:
         found = Registration(self._guesses[0])
         if self._verify:
             present = _measured(self._present, live=True)
-            found = _registered(self._segment, present, self._guesses)
+            found = _registered(self._segment, present, self._guesses, [])
         if found.is_contradicted:
             raise StorageError(
                 f"The saved memory agrees on only {found.fit:.0%} of its surfaces with what the "
@@ -140,7 +147,7 @@ def _measured(keyframes: Sequence[Keyframe], live: bool = False) -> list[Keyfram
 
 
 def _registered(
-    segment: Segment, present: Sequence[Keyframe], guesses: list[np.ndarray]
+    segment: Segment, present: Sequence[Keyframe], guesses: list[np.ndarray], hints: list[np.ndarray]
 ) -> Registration:
     earlier = _measured(segment.keyframes)
     if not (present and earlier):
@@ -150,7 +157,7 @@ def _registered(
         apart = separation(guesses[0] @ each.fixed_from_camera, present[-1].fixed_from_camera)
         if max(apart) < 0.05 and looks_the_same(present[-1], each, guesses[0]):
             return Registration(guesses[0])
-    return register(present, earlier, guesses)
+    return register(present, earlier, guesses, hints)
 
 
 def _placed(segment: Segment, pose: np.ndarray, guesses: list[np.ndarray]) -> list[Keyframe]:

@@ -56,7 +56,7 @@ class Surface:
 
         Floors and table tops agree under any motion along the ground, right or wrong.
         """
-        upright = np.flatnonzero(np.abs(self.normals @ self.up) < 0.8)
+        upright = np.flatnonzero(np.abs(self.normals @ self.up) < 0.55)
         if len(upright) <= _SAMPLES:
             return upright
         ends = self.cells_m.ravel()[upright].cumsum()
@@ -131,7 +131,10 @@ class Matches:
 
     @cached_property
     def is_visible(self) -> np.ndarray:
-        is_hidden = self.points_m[..., 2, :] * (1 - 3 * _NOISE) > self.plane[5]
+        depth_m, (near_m, far_m, is_flat) = self.points_m[..., 2, :], self.plane[4:]
+        is_hidden = depth_m * (1 - 3 * _NOISE) > far_m
+        # At the edge of a nearer thing, a cell does not tell which side a sample is on.
+        is_hidden |= (is_flat == 0) & (far_m > 1.15 * near_m) & (depth_m * (1 + 3 * _NOISE) > near_m)
         return np.asarray(self.is_known & self.is_used & ~is_hidden)
 
     @cached_property

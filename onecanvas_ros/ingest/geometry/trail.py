@@ -269,7 +269,9 @@ def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None
     if fits.max() < least_fit:
         return None
     shifts = shifts[fits > fits.max() - 0.05]
-    size_m = min(np.linalg.norm(transform(each, points_m) - points_m, axis=1).mean() for each in shifts)
+    size_m = min(
+        np.linalg.norm(transform(each, points_m) - points_m, axis=1).mean() for each in shifts
+    )
     moved_m, turned_rad = view.way - others[-1].way
     range_m = np.linalg.norm(points_m - view.pose[:3, 3], axis=1).mean()
     if not 0.2 + 0.15 * moved_m + 0.08 * turned_rad * range_m < size_m < range_m:
