@@ -1,6 +1,7 @@
 """Scores the geometry check: on drives with random faults, and on drives with none."""
 
 import logging
+import math
 import multiprocessing
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -10,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from onecanvas_ros.bench.memory import seconds_of
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.core.geometry import invert, level_matrix, transform
 from onecanvas_ros.core.records import Selection
 from onecanvas_ros.ingest.doctor import trial_ingest
-from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.sim.conditions import Condition, ConditionedDrive, random_fault, random_nuisances
 from onecanvas_ros.sim.synthetic_messages import TYPES
 
@@ -30,7 +31,7 @@ class Outcome:
     checked: set[float] = field(default_factory=set)  # the times with `geometry_checked`
     corrected: str = ""
     breaks: int = 0
-    frames: int = 0  # in the memory at the end
+    oldest_s: float = math.inf  # when the oldest frame in the memory at the end was taken
 
     def count(self, verdict: str) -> int:
         return sum(each == verdict for _, each in self.asked)
@@ -61,10 +62,10 @@ def off_share(drive: ConditionedDrive, selection: Selection, at_s: float) -> flo
     return float((np.concatenate(errors_m) > _OFF_M).mean())
 
 
-def run_drive(config: Config, condition: Condition, ingest: Ingest | None = None) -> Outcome:
+def run_drive(config: Config, condition: Condition) -> Outcome:
     """Ask once a second, as the node would be asked."""
     drive, outcome, due_s = ConditionedDrive(condition), Outcome(), 1.25
-    ingest = ingest or trial_ingest(config)
+    ingest = trial_ingest(config)
     ingest.discover(TYPES, {})
     newest_ns, newest_s = 0, 0.0
     for at_s, packet in drive.packets():
@@ -84,7 +85,8 @@ def run_drive(config: Config, condition: Condition, ingest: Ingest | None = None
         if packet.topic == "/tf":
             newest_ns, newest_s = ingest.newest_ns(), at_s
     outcome.corrected = " ".join(map(str, ingest.geometry.corrected.values()))
-    outcome.breaks, outcome.frames = ingest.geometry.break_count, len(ingest.memory.keyframes)
+    outcome.breaks = ingest.geometry.break_count
+    outcome.oldest_s = min(map(seconds_of, ingest.memory.keyframes), default=math.inf)
     return outcome
 
 

@@ -341,8 +341,9 @@ def test_rays_follow_the_distortion_model_and_depth_is_never_blended(frames, pla
     for keyframe, frame in zip(canvas.keyframes[::-1], frames[::-1], strict=False):
         depths_m = keyframe.points_camera_m[..., 2]
         assert np.isin(depths_m[np.isfinite(depths_m)], frame.depth_m).all()
+    undeclared = play(distorted(model, declared=False), {"memory.check_geometry": False})[1]
     with pytest.raises(AssertionError):
-        assert_clean(play(distorted(model, declared=False))[1], frames, 0.03, 0.9, colour=255)
+        assert_clean(undeclared, frames, 0.03, 0.9, colour=255)
 
 
 def test_a_rectified_topic_uses_p_and_no_distortion(frames, play):
@@ -391,25 +392,10 @@ def true_intrinsics(frames):
 
 # The condition, what its refusal says, and settings that then give the clean canvas.
 MENDABLE = {
-    "body frame": (
-        lambda shot: shot.set_frame("camera_link"),
-        "body frame.*camera.axes=body",
-        lambda _: {"camera.axes": "body"},
-    ),
     "float millimetres": (
         scaled_depth(1000),
         "reads .* m, outside.*camera.depth_scale",
         lambda _: {"camera.depth_scale": 0.001},
-    ),
-    "depth five times too far": (
-        scaled_depth(5),
-        "about 5 times the scale.*camera.depth_scale=0.2",
-        lambda _: {"camera.depth_scale": 0.2},
-    ),
-    "depth in centimetres": (
-        scaled_depth(0.1),
-        "about 0.1 times the scale.*camera.depth_scale=10",
-        lambda _: {"camera.depth_scale": 10},
     ),
     "never pairs": (
         depth_late,
@@ -447,6 +433,26 @@ def test_a_refusal_names_the_setting_that_gives_the_clean_canvas(frames, play, n
         play(condition)
 
     assert_clean(play(condition, remedy(frames))[1], frames)
+
+
+# The condition, and the setting that its correction names.
+CORRECTED = {
+    "body frame": (lambda shot: shot.set_frame("camera_link"), "camera.axes=body"),
+    "depth five times too far": (scaled_depth(5), "camera.depth_scale=0.2"),
+    "depth in centimetres": (scaled_depth(0.1), "camera.depth_scale=10"),
+}
+
+
+@pytest.mark.parametrize("name", CORRECTED)
+def test_a_clear_mistake_is_corrected_once_as_its_setting_would(frames, play, caplog, name):
+    condition, setting = CORRECTED[name]
+
+    ingest, canvas = play(condition)
+
+    assert_clean(canvas, frames, within_m=0.08, share=0.97, colour=3)
+    assert caplog.text.count("is being corrected") == 1
+    assert f"set {setting}." in str(ingest.geometry.corrected["camera"])
+    assert_clean(play(condition, dict([setting.split("=")]))[1], frames)
 
 
 def unaligned_without_calibration(shot):
@@ -510,7 +516,7 @@ def test_unusable_input_is_refused_with_its_cause(play, name):
 
 
 def test_inverted_poses_fail_the_geometry_check(play):
-    with pytest.raises(OneCanvasError, match="agree on only") as refusal:
+    with pytest.raises(OneCanvasError, match="published inverted") as refusal:
         play(inverted_pose, {"camera.axes": "optical"}, static=[])
 
     assert refusal.value.code is Code.BAD_GEOMETRY
@@ -588,7 +594,7 @@ def test_a_range_limit_written_where_nothing_returned_is_no_surface(frames, play
 def test_a_world_with_z_down_is_refused_for_every_origin(play):
     static = [*STATIC, ("ned", "odom", (0, 0, 0, 1, 0, 0, 0))]
 
-    with pytest.raises(OneCanvasError, match="'base_link' does not point up in 'ned'"):
+    with pytest.raises(OneCanvasError, match=r"'ned' does not point up.* 180°, as 'base_link'"):
         play(lambda shot: None, {"frames.fixed": "ned"}, static=static)
 
 
@@ -603,8 +609,9 @@ def test_with_two_cameras_a_remedy_mends_only_the_one_at_fault(frames, tmp_path)
 
     both = under("front/", lambda shot: None) + under("rear/", scaled_depth(4))
     bag = scenes.write(tmp_path / "bag", sorted(both, key=lambda each: each[0]))
-    with pytest.raises(OneCanvasError, match=r"cameras\.rear\.depth_scale=0\.25"):
-        scenes.replayed(bag)
+    corrected = scenes.replayed(bag)[0].geometry.corrected
+    assert list(corrected) == ["rear"]
+    assert "cameras.rear.depth_scale=0.25" in corrected["rear"].remedy
 
     canvas = scenes.replayed(bag, {"cameras.rear.depth_scale": 0.25})[1]
 

@@ -1,109 +1,332 @@
+"""Each fault of a robot gives right geometry, or a refusal that names it; no nuisance does."""
+
 import dataclasses
+import re
 
 import numpy as np
 import pytest
 import scenes
 from scenes import matrix
 
-from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL, separation
-from onecanvas_ros.ingest.geometry_check import AgreementCheck
-from onecanvas_ros.sim import box_room
+from onecanvas_ros import Config, OneCanvasError, Origin, Replay
+from onecanvas_ros.bench.geometry import run_drive
+from onecanvas_ros.core.errors import Code
+from onecanvas_ros.core.geometry import separation
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.camera.correction import Correction
+from onecanvas_ros.ingest.doctor import examine_recording, trial_ingest
+from onecanvas_ros.sim import box_room, synthetic_messages
+from onecanvas_ros.sim.conditions import Condition
 
 
-def faults(frames):
-    check, found = AgreementCheck("front"), []
-    for frame in frames:
-        check.add(frame)
-        found.append(check.fault)
-    return found
+def driven(*fault, settings=None, seconds=20, seed=7, **others):
+    config = Config.from_settings(settings or {})
+    return run_drive(config, Condition(seed, *fault, seconds=seconds, **others))
 
 
-def among_people(count, rng):
-    """A lap with noisy depth, and people at new places 1 to 3 m ahead in every frame."""
-    frames = []
-    for frame in box_room.lap(42, 160, 120):
-        places = [(rng.uniform(-1, 1), 0, rng.uniform(1, 3), 1) for _ in range(count)]
-        feet = [(frame.fixed_from_camera @ each)[:3] * (1, 1, 0) for each in places]
-        people = [(each - (0.22, 0.22, 0), each + (0.22, 0.22, 1.8), (9, 9, 9)) for each in feet]  # noqa: RUF005
-        rays = box_room.pixel_rays(frame.intrinsics, 160, 120)
-        depth_m = box_room.render(frame.fixed_from_camera, rays, box_room.FURNITURE + people)[1]
-        noise_m = rng.normal(0, 0.004, depth_m.shape) * depth_m**2
-        frames.append(dataclasses.replace(frame, depth_m=depth_m + noise_m))
-    return frames
+def verdicts(outcome, since_s=0):
+    return [each for at_s, each in outcome.asked if at_s >= since_s]
 
 
-def drifting(frames, rate, rng):
-    """Odometry that overstates each step by `rate` on average, and veers in proportion."""
-    drifted = [frames[0]]
-    for before, frame in zip(frames, frames[1:], strict=False):  # noqa: RUF007
-        step = np.linalg.inv(before.fixed_from_camera) @ frame.fixed_from_camera
-        moved_m, turned_rad = separation(step, np.eye(4))
-        step[:3, 3] *= 1 + rate * rng.normal(1)
-        pose = drifted[-1].fixed_from_camera @ step
-        veer = matrix(z=rate * rng.normal(1) * (0.5 * turned_rad + 0.3 * moved_m))
-        pose[:3, :3] = veer[:3, :3] @ pose[:3, :3]
-        drifted.append(dataclasses.replace(frame, fixed_from_camera=pose))
-    return drifted
+def fed(timed, settings=None):
+    ingest = trial_ingest(Config.from_settings(settings or {}))
+    ingest.discover({packet.topic: packet.msgtype for _, packet in timed}, {})
+    for at_s, packet in timed:
+        ingest.feed(packet, at_s)
+    return ingest
 
 
-@pytest.mark.parametrize("seed", range(10, 14))
-@pytest.mark.parametrize(("people", "drift"), [(0, 0.1), (1, 0.05), (2, 0.05)])
-def test_people_and_drift_do_not_trip_it(people, drift, seed):
-    rng = np.random.default_rng(seed)
-
-    assert not any(faults(drifting(among_people(people, rng), drift, rng)))
+def played(frames, settings=None, condition=lambda shot: None, **options):
+    return fed(scenes.packets(frames, condition, **options), settings)
 
 
-@pytest.mark.parametrize("seed", range(10, 14))
-def test_drift_does_not_trip_it_on_real_frames(data, seed):
-    assert not any(faults(drifting(scenes.lounge_frames(), 0.05, np.random.default_rng(seed))))
+def suggested(text):
+    """The settings that a message names."""
+    pairs = re.findall(r"((?:camera|frames)\.\w+)=(\[.*?\]|[-\w.]*\w)", text)
+    return {
+        key: [part.strip('"') for part in value[1:-1].split(",")] if value[0] == "[" else value
+        for key, value in pairs
+    }
 
 
-def test_a_bare_wall_passed_too_closely_to_overlap_does_not_trip_it():
-    frame = box_room.lap(1, 64, 48)[0]
-    wall = dataclasses.replace(frame, depth_m=np.full((48, 64), 0.2))
-    poses = [matrix((0, 0.3 * step, 1)) @ BODY_FROM_OPTICAL for step in range(40)]
+@pytest.mark.parametrize(
+    ("fault", "size", "named"),
+    [
+        ("depth_scale", 4, "camera.depth_scale=0.25"),
+        ("depth_scale", 2, "camera.depth_scale=0.5"),
+        ("late_stamps", 0.3, "camera.time_offset_s=-0.3"),
+        ("pitch", 0.21, "tilted by 12°"),
+        ("roll", -0.3, "tilted by 17°"),
+        ("body_axes", 1, "camera.axes=body"),
+    ],
+)
+def test_a_clear_cause_is_corrected_with_no_wrong_answer_before(fault, size, named):
+    outcome = driven(fault, size, seconds=18)
 
-    assert not any(faults(dataclasses.replace(wall, fixed_from_camera=each) for each in poses))
-
-
-def reposed(change):
-    return lambda frame: {"fixed_from_camera": change(frame.fixed_from_camera)}
-
-
-def refocused(frame):
-    k = frame.intrinsics
-    return {"intrinsics": (k.fx / 2, k.fy / 2, k.cx, k.cy)}
-
-
-MISTAKES = {
-    "about 0.25 times the scale": lambda frame: {"depth_m": frame.depth_m / 4},
-    "about 3.3 times the scale": lambda frame: {"depth_m": frame.depth_m / 0.3048},
-    "focal length is about 2 times": refocused,
-    "a body frame": reposed(lambda pose: pose @ BODY_FROM_OPTICAL.T),
-    "turned a second time": reposed(lambda pose: pose @ BODY_FROM_OPTICAL),
-    "published inverted": reposed(np.linalg.inv),
-    "mounting in TF": reposed(lambda pose: pose @ matrix(y=np.pi / 2)),
-}
+    assert named in outcome.corrected
+    assert outcome.count("wrong") == 0
+    assert verdicts(outcome)[-1] == "right"
 
 
-@pytest.mark.parametrize("cause", MISTAKES)
-@pytest.mark.parametrize("scene", ["room", "lounge"])
-def test_a_gross_mistake_is_named(request, scene, cause):
-    if scene == "lounge":
-        request.getfixturevalue("data")
-    frames = box_room.lap(42, 160, 120) if scene == "room" else scenes.lounge_frames()
+@pytest.mark.parametrize(
+    ("fault", "size"),
+    [("focal_scale", 0.6), ("yaw", 0.5), ("depth_scale", 0.5), ("roll", 0.2), ("ranges", 1)],
+)
+def test_the_setting_that_a_correction_names_is_right_from_the_start(fault, size):
+    outcome = driven(fault, size, seconds=26)
 
-    found = faults(dataclasses.replace(each, **MISTAKES[cause](each)) for each in frames)
+    again = driven(fault, size, settings=suggested(outcome.corrected), seconds=6)
 
-    assert cause in found[-1].cause
+    assert verdicts(outcome)[-1] == "right"
+    assert (set(verdicts(again)), again.corrected) == ({"right"}, "")
 
 
-def test_the_fault_clears_once_frames_agree_again():
-    frames = box_room.lap(42, 160, 120)
-    wrong = [dataclasses.replace(each, depth_m=each.depth_m * 4) for each in frames[:12]]
+@pytest.mark.parametrize(
+    ("fault", "size", "cause"),
+    [
+        ("odometry_scale", 1.6, "scale of the odometry.*floor lies at the base"),
+        ("turn_scale", 1.3, "turns about 0.7. times as far"),
+        ("two_publishers", 0.05, "two publishers"),
+        ("frozen_odometry", 1, "odometry has stopped"),
+        ("depth_offset", -0.7, "floor slope against the walls"),
+        ("tilted_world", 0.21, "tilted by 12°, as the floor and the walls show"),
+        ("tilted_world", 0.65, "tilted by 37°, as 'base_link' shows"),
+    ],
+)
+def test_what_cannot_be_corrected_is_refused_with_its_cause(fault, size, cause):
+    last = verdicts(driven(fault, size, seconds=26))[-1]
 
-    found = faults(wrong + frames[12:])
+    assert re.match(f"BAD_GEOMETRY: .*{cause}", last)
 
-    assert found[11]
-    assert not found[-1]
+
+@pytest.mark.parametrize("tilt_rad", [0.2, 0.65])
+def test_the_remedy_for_a_tilted_world_levels_it(tilt_rad):
+    remedy = suggested(verdicts(driven("tilted_world", tilt_rad, seconds=3))[-1])
+
+    assert set(verdicts(driven("tilted_world", tilt_rad, settings=remedy, seconds=5))) == {"right"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "size", "parks", "rejoins"),
+    [
+        ("restart", 0.8, True, True),
+        ("restart", 3, False, True),
+        ("carried", 2.5, True, True),
+        ("slip", 2, False, True),
+        ("elevator", 1, True, False),
+    ],
+)
+def test_old_frames_go_at_once_and_return_only_where_they_fit(fault, size, parks, rejoins):
+    outcome = driven(fault, size, 12.3, parks, seconds=32)
+
+    assert "wrong" not in verdicts(outcome, since_s=13.5)
+    assert (outcome.breaks, verdicts(outcome)[-1]) == (1, "right")
+    assert (outcome.oldest_s < 7) == rejoins
+
+
+def test_a_stub_for_odometry_gives_way_to_the_map():
+    assert set(verdicts(driven("stub_odometry", seconds=8), since_s=3)) == {"right"}
+
+
+def test_a_robot_that_drives_on_with_a_dead_camera_is_refused():
+    outcome = driven("dead_camera", 11, 13, seconds=27)
+
+    assert "STALE_FRAMES: The robot has gone" in outcome.refusals[-1]
+    assert verdicts(outcome)[-1] == "right"
+
+
+def test_an_answer_is_checked_once_the_robot_has_turned_and_driven():
+    outcome = driven(seconds=26)
+
+    assert 11 < min(outcome.checked) < max(outcome.checked) == outcome.asked[-1][0]
+
+
+@pytest.mark.parametrize(
+    "nuisance",
+    [
+        {"people": 3, "depth_noise": 0.005},
+        {"drift": 0.06, "loop_closures": True},
+        {"ramp_rad": 0.12},
+        {"ramp_rad": -0.12, "is_flat": False, "has_footprint": True},
+        {"looks_up": True, "base_height_m": 0.5},
+        {"base_height_m": 0.5},
+    ],
+    ids=str,
+)
+def test_a_nuisance_raises_no_alarm(nuisance):
+    outcome = driven(seconds=26, **nuisance)
+
+    assert (outcome.refusals, outcome.corrected, outcome.breaks) == ([], "", 0)
+
+
+def test_a_fault_outlasts_turning_and_clearing(tmp_path):
+    poses = [
+        matrix((1.5, 0, 0), z=0.4 * step) @ scenes.matrix_of(box_room.BASE_FROM_CAMERA)
+        for step in range(12)
+    ]
+    first = scenes.room_frames()[0]
+    rays = box_room.pixel_rays(first.intrinsics, 320, 240)
+    frames = [
+        dataclasses.replace(
+            first,
+            depth_m=2 * box_room.render(pose, rays)[1],
+            fixed_from_camera=pose,
+            stamp_ns=first.stamp_ns + step * 10**9,
+        )
+        for step, pose in enumerate(poses)
+    ]
+    ingest = played(frames)
+
+    ingest.clear()
+
+    with pytest.raises(OneCanvasError, match=r"floor 1.1\d m under") as refusal:
+        ingest.require_usable(ingest.newest_ns(), 12)
+    assert refusal.value.code is Code.BAD_GEOMETRY
+
+
+def test_a_table_top_is_no_floor():
+    table = ((-0.3, -0.6, 0), (1.6, 0.6, 0.72), (90, 60, 30))
+    first = scenes.room_frames()[0]
+    pose = matrix((-0.4, 0, 1.4), y=0.9) @ scenes.matrix_of(scenes.OPTICAL_IN_BODY)
+    depth_m = box_room.render(pose, box_room.pixel_rays(first.intrinsics, 320, 240), [table])[1]
+
+    ingest = played([dataclasses.replace(first, depth_m=depth_m, fixed_from_camera=pose)])
+
+    assert (ingest.geometry.fault, ingest.geometry.corrected) == (None, {})
+
+
+@pytest.mark.parametrize("axes", ["auto", "optical", "body"])
+def test_a_world_that_is_the_first_camera_pose_is_refused_and_can_be_levelled(axes):
+    frames = scenes.room_frames()[:10]
+    world_from_room = np.linalg.inv(frames[0].fixed_from_camera)
+
+    def camera_only(shot):
+        pose = scenes.seven(world_from_room @ shot.frame.fixed_from_camera)
+        shot.tf = writer.transforms(shot.frame.stamp_ns, ("map", synthetic_messages.OPTICAL, pose))
+
+    fault = played(frames, {"camera.axes": axes}, camera_only, static=[]).geometry.fault
+    levelled = played(frames, suggested(fault.remedy), camera_only, static=[])
+
+    assert "'map' does not point up" in fault.cause
+    assert "camera.axes" not in fault.remedy
+    assert levelled.geometry.fault is None
+    ups = [each.fixed_from_camera[2, :3] for each in (levelled.memory.keyframes[-1], frames[-1])]
+    np.testing.assert_allclose(*ups, atol=0.02)
+
+
+def test_two_robots_in_one_map_are_refused():
+    def robot(name, frames):
+        def condition(shot):
+            shot.set_pose(shot.frame.fixed_from_camera, f"{name}/")
+            shot.set_frame(f"{name}/optical")
+
+        static = [
+            ("map", f"{name}/odom", scenes.IDENTITY),
+            (f"{name}/camera_link", f"{name}/optical", scenes.OPTICAL_IN_BODY),
+        ]
+        return scenes.packets(
+            frames, condition, static, lambda each: each.replace("camera/", f"{name}/")
+        )
+
+    frames = scenes.room_frames()[:3]
+    ingest = fed(sorted(robot("a", frames) + robot("b", frames), key=lambda each: each[0]))
+
+    with pytest.raises(OneCanvasError, match=r"two robots.*camera\.namespace"):
+        ingest.require_usable(ingest.newest_ns(), 3)
+
+
+def test_a_camera_on_another_clock_takes_an_offset():
+    def ahead(shot):
+        for each in (shot.rgb, shot.depth):
+            each.header = writer.header(shot.frame.stamp_ns + 37 * 10**9, each.header.frame_id)
+
+    frames = scenes.room_frames()[:4]
+    ingest = played(frames, {"camera.time_offset_s": -37}, ahead)
+
+    assert [each.stamp_ns for each in ingest.memory.keyframes] == [each.stamp_ns for each in frames]
+
+
+@pytest.mark.parametrize("axes", ["optical", "body"])
+@pytest.mark.parametrize("angles", [(0.1, -0.2, 0.3), (0.3, np.pi / 2, 0), (np.pi, 0, 0)])
+def test_a_rotation_survives_being_written_as_settings(axes, angles):
+    wanted = Correction.of(Config(camera={"axes": axes, "rotation": angles}).camera)
+
+    written = Config.from_settings(suggested(wanted.as_settings(Config().camera))).camera
+
+    assert separation(Correction.of(written).turn, wanted.turn)[1] < 0.003
+
+
+@pytest.mark.parametrize("position_m", [(20, 0, 1), (500, 500, 1), (0, 0, 9), (0, 0, -4)])
+def test_an_origin_outside_what_was_seen_is_refused(position_m):
+    memory = played(scenes.room_frames()[::3]).memory
+
+    with pytest.raises(OneCanvasError, match="outside all that has been seen"):
+        memory.select_from(Origin.at(position_m, 0))
+
+    assert memory.select_from(Origin.at((3.5, 2.5, 1.6), 0)).keyframes
+
+
+@pytest.mark.parametrize("first", [0.03, 0.33])
+def test_dark_first_frames_give_way_to_settled_ones(first):
+    frame = scenes.room_frames()[0]
+    frames = [
+        dataclasses.replace(
+            frame, rgb=(frame.rgb * gain).astype("u1"), stamp_ns=frame.stamp_ns + step * 10**9
+        )
+        for step, gain in enumerate((first, 1, 1))
+    ]
+
+    (kept,) = played(frames).memory.keyframes
+
+    assert kept.photo.image.mean() > 0.95 * frame.rgb.mean()
+
+
+def sparse(shot):
+    kept = np.random.default_rng(0).random(shot.frame.depth_m.shape) < 0.08
+    shot.set_depth(shot.frame.depth_m * kept, "32FC1")
+
+
+def blind_at_the_end(shot):
+    if shot.index > 5:
+        shot.rgb = shot.depth = None
+
+
+@pytest.mark.parametrize(
+    ("condition", "problem"),
+    [
+        (sparse, "canvas is starved"),
+        (blind_at_the_end, "robot has gone"),
+        (lambda shot: shot.set_depth(shot.frame.depth_m * 4, "32FC1"), "being corrected"),
+    ],
+)
+def test_the_doctor_fails_on_it(tmp_path, condition, problem):
+    bag = scenes.write(tmp_path / "bag", scenes.packets(scenes.room_frames()[:11], condition))
+
+    report = examine_recording(bag, Config(), lambda share: None)
+
+    assert problem in " ".join(each.cause for each in report.problems)
+
+
+@pytest.mark.parametrize("room", ["lounge", "office", "living_room"])
+def test_a_real_room_raises_no_alarm(data, room):
+    with Replay(data / "rooms" / room / "bag", scenes.new_memory()) as replay:
+        faults, geometry = [], replay.ingest.geometry
+        replay.play(on_progress=lambda _: faults.append(geometry.fault))
+
+        assert replay.select().geometry_checked
+    assert (any(faults), geometry.corrected, geometry.break_count) == (False, {}, 0)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"camera.time_offset_s": 0.3}, {"camera.rotation": [0, 0, 0.3]}, {"camera.focal_scale": 0.5}],
+    ids=str,
+)
+def test_a_mistake_in_a_real_room_is_undone(data, mistake):
+    with Replay(data / "rooms" / "lounge" / "bag", scenes.new_memory(mistake)) as replay:
+        replay.play()
+        last = replay.select().keyframes[-1]
+
+    true = scenes.lounge_frames()[-1]
+    assert max(separation(last.fixed_from_camera, true.fixed_from_camera)) < 0.04
+    assert last.photo.intrinsics.fx == pytest.approx(true.intrinsics.fx, rel=0.03)

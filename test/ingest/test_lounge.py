@@ -27,7 +27,7 @@ def test_tf_at_each_stamp_gives_the_true_poses(lounge):
 
 
 def test_known_pixels_lift_to_their_known_points(data, lounge):
-    memory, frames = scenes.new_memory(), []
+    memory, frames = scenes.new_memory({"memory.check_geometry": False}), []
     memory.observe = lambda frame, replace: frames.append(frame)
     with Replay(data / "hololens_lounge" / "lounge_bag", memory) as replay:
         replay.play()

@@ -102,7 +102,10 @@ def test_a_node_keeps_to_its_robots_namespace():
 
     assert [each.rgb for each in chosen] == ["/r2/rgb"]
     assert plan_tf(Config(), types, chosen) == "/r2/tf"
-    assert plan_tf(Config(), types, plans(types)) == "/tf"
+    with pytest.raises(OneCanvasError, match=r"several robots.*/r1, /r2.*camera\.namespace"):
+        plans(types)
+    assert [each.rgb for each in plans(types, {"frames.tf_topic": "/r1/tf"})] == ["/r1/rgb"]
+    assert len(plans(types, {"frames.tf_topic": "/tf"})) == 2
 
 
 def test_a_depth_only_camera_is_not_paired_with_another_cameras_colour():

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -11,10 +12,11 @@ import pytest
 import scenes
 from support import ROOT, TINY, assert_within, observe_case, step_logits, tiny_config
 
-from onecanvas_ros import Engine, Frame, OneCanvasError, Query, Replay
+from onecanvas_ros import Config, Engine, Frame, OneCanvasError, Query, Replay
 from onecanvas_ros.core.geometry import level_pose
 from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.doctor import trial_ingest
 from onecanvas_ros.memory import archive
 from onecanvas_ros.sim import box_room
 
@@ -124,7 +126,7 @@ def test_a_kill_during_a_save_leaves_the_previous_memory_whole(saved):
     assert saved.read_bytes() == before
     assert len(list(saved.parent.iterdir())) == 2
     archive.save(read(saved), saved, archive.MapAnchor())
-    assert list(saved.parent.iterdir()) == [saved]
+    assert sorted(each.name for each in saved.parent.iterdir()) == ["kitchen", "kitchen.1"]
 
 
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(saved, tmp_path):
@@ -228,7 +230,7 @@ def test_a_merge_allows_for_what_was_observed_and_loaded_while_it_ran(saved):
         Frame(*box_room.render(pose, rays, []), box_room.lens(320, 240), pose, (50 + at) * 10**9)
         for at, pose in enumerate(each.fixed_from_camera for each in FRAMES[:4])
     ]
-    at_once, in_parts = filled([*FRAMES[12:14], *emptied]), filled(FRAMES[12:14])
+    at_once, in_parts = filled([*FRAMES[2:4], *emptied]), filled(FRAMES[2:4])
     at_once.restore(read(saved))
 
     first, second = (in_parts.merge(read(saved), in_parts.keyframes) for _ in range(2))
@@ -269,19 +271,19 @@ def test_the_map_places_a_memory_from_an_earlier_boot(tmp_path, fixed):
     today = level_pose((-3, 1, 0), 2.0)
     earlier = booted(tmp_path / "1", FRAMES[:6], level_pose((1, 2, 0), 0.5))
     archive.save(earlier.memory.keyframes, tmp_path / "m", earlier.place(0))
-    ingest = booted(tmp_path / "2", FRAMES[12:14], today, {"frames.fixed": fixed})
+    ingest = booted(tmp_path / "2", later(FRAMES[2:4]), today, {"frames.fixed": fixed})
 
     join(ingest, *archive.read(tmp_path / "m", ingest.memory), None)
 
     fixed_from_map = np.linalg.inv(scenes.matrix_of(today)) if fixed == "odom" else np.eye(4)
-    expected = [fixed_from_map @ each.fixed_from_camera for each in FRAMES[:6] + FRAMES[12:14]]
+    expected = [fixed_from_map @ each.fixed_from_camera for each in FRAMES[:6] + FRAMES[2:4]]
     assert_within([each.fixed_from_camera for each in ingest.memory.keyframes], expected, 1e-6)
 
 
 def test_a_memory_follows_a_map_that_moves_while_it_is_merged(tmp_path):
     earlier = booted(tmp_path / "1", FRAMES[:6], level_pose((1, 2, 0), 0.5))
     archive.save(earlier.memory.keyframes, tmp_path / "m", earlier.place(0))
-    ingest = booted(tmp_path / "2", FRAMES[12:14], level_pose((-3, 1, 0), 2.0))
+    ingest = booted(tmp_path / "2", later(FRAMES[2:4]), level_pose((-3, 1, 0), 2.0))
     joining = ingest.begin_load(*archive.read(tmp_path / "m", ingest.memory), None)
     merge, corrected = joining.merge(), level_pose((-2, 1, 0), 2.0)
 
@@ -294,7 +296,7 @@ def test_a_memory_follows_a_map_that_moves_while_it_is_merged(tmp_path):
 
 
 def test_without_a_map_a_saved_memory_needs_a_pose(tmp_path, saved):
-    ingest = booted(tmp_path / "bag", FRAMES[12:14], None)
+    ingest = booted(tmp_path / "bag", later(FRAMES[2:4]), None)
 
     with pytest.raises(OneCanvasError, match="odometry starts anew"):
         join(ingest, *archive.read(saved, ingest.memory), None)
@@ -302,7 +304,7 @@ def test_without_a_map_a_saved_memory_needs_a_pose(tmp_path, saved):
 
 def test_autosave_sets_aside_a_memory_that_this_one_does_not_continue(tmp_path, saved):
     settings = {"memory.file": str(saved), "memory.autosave_s": 1e-9}
-    ingest = booted(tmp_path / "bag", FRAMES[12:14], None, settings)
+    ingest = booted(tmp_path / "bag", later(FRAMES[2:4]), None, settings)
     saver = Saver(ingest)
 
     def autosave(frame):
@@ -324,7 +326,7 @@ def test_autosave_sets_aside_a_memory_that_this_one_does_not_continue(tmp_path, 
 @pytest.mark.parametrize("whole", [True, False])
 def test_the_nodes_file_is_replaced_only_by_a_memory_that_loaded_all_of_it(tmp_path, saved, whole):
     settings = {"memory.file": str(saved), "memory.max_stored": 9 if whole else 3}
-    ingest = booted(tmp_path / "bag", FRAMES[12:14], None, settings)
+    ingest = booted(tmp_path / "bag", later(FRAMES[2:4]), None, settings)
     saver = Saver(ingest)
     saver.finish_load(saved, saver.merge(*saver.read(saved).result()[1:], np.eye(4)).result())
 
@@ -337,7 +339,7 @@ def test_the_nodes_file_is_replaced_only_by_a_memory_that_loaded_all_of_it(tmp_p
 
 def test_an_autosave_from_before_a_load_does_not_replace_the_loaded_file(tmp_path, saved):
     settings = {"memory.file": str(saved), "memory.autosave_s": 1e-9}
-    saver = Saver(booted(tmp_path / "bag", FRAMES[12:13], None, settings))
+    saver = Saver(booted(tmp_path / "bag", later(FRAMES[2:3]), None, settings))
     last_step = saver.merge(*saver.read(saved).result()[1:], np.eye(4)).result()
     go = threading.Event()
     saver._thread.start(go.wait)
@@ -354,7 +356,7 @@ def test_an_autosave_from_before_a_load_does_not_replace_the_loaded_file(tmp_pat
 def test_loading_the_nodes_file_gives_the_last_runs_memory_though_a_save_came_first(
     tmp_path, saved
 ):
-    saver = Saver(booted(tmp_path / "bag", FRAMES[12:14], None, {"memory.file": str(saved)}))
+    saver = Saver(booted(tmp_path / "bag", later(FRAMES[2:4]), None, {"memory.file": str(saved)}))
     saver.save(saved).result()
 
     path, keyframes, _ = saver.read(saved).result()
@@ -399,3 +401,97 @@ def test_a_large_saved_memory_gives_the_canvas_of_its_recording(data, run, tmp_p
         run("canvas", source, "--out", tmp_path / name)
 
     np.testing.assert_equal(dict(np.load(tmp_path / "a.npz")), dict(np.load(tmp_path / "b.npz")))
+
+
+def looking_on(ingest, frames):
+    for at_s, packet in scenes.packets(frames):
+        ingest.feed(packet, at_s)
+
+
+def later(frames):
+    return [dataclasses.replace(each, stamp_ns=each.stamp_ns + 10**12) for each in frames]
+
+
+@pytest.mark.parametrize("off", [{}, {"xyz": (1, 0, 0)}, {"z": np.pi / 2}, {"z": np.pi}], ids=str)
+@pytest.mark.parametrize("start", [0, 9])
+def test_a_loaded_memory_is_used_only_in_the_place_that_the_views_confirm(tmp_path, off, start):
+    archive.save(filled().keyframes, tmp_path / "m", archive.MapAnchor())
+    ingest = trial_ingest(Config())
+    ingest.discover({each.topic: each.msgtype for _, each in scenes.packets(FRAMES[:1])}, {})
+
+    assert join(ingest, *archive.read(tmp_path / "m", ingest.memory), scenes.matrix(**off)) is None
+    assert not ingest.memory.keyframes
+    for frame in later(FRAMES[start : start + 13]):
+        looking_on(ingest, [frame])
+        loaded = [each for each in ingest.memory.keyframes if each.restored]
+        for each, true in zip(loaded, FRAMES, strict=False):
+            assert_within(each.fixed_from_camera, true.fixed_from_camera, 0.06)
+
+    assert len(loaded) == len(FRAMES)
+
+
+def test_a_memory_that_waits_to_be_verified_keeps_its_file(tmp_path, saved):
+    saver = Saver(booted(tmp_path / "bag", FRAMES[12:14], None, {"memory.file": str(saved)}))
+    last_step = saver.merge(*saver.read(saved).result()[1:], np.eye(4)).result()
+
+    assert saver.finish_load(saved, last_step) is None
+    saver.save(saved).result()
+
+    assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == [2, 4]
+
+
+def test_a_save_keeps_the_other_memory_that_it_replaces(run, tmp_path, saved):
+    saver = Saver(booted(tmp_path / "bag", FRAMES[12:14], None))
+    run("save", scenes.write(tmp_path / "3", scenes.packets(FRAMES[:3])), "--out", saved)
+
+    saver.save(saved).result()
+    saver.save(saved).result()
+
+    assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == [2, 3, 4]
+
+
+def test_small_memories_do_not_push_out_a_large_one(tmp_path, saved):
+    ingest = booted(tmp_path / "bag", FRAMES[12:13], None, {"memory.file": str(saved)})
+    saver = Saver(ingest)
+    for frame in FRAMES[13:20]:
+        ingest.clear()
+        ingest.memory.observe(frame)
+        saver.save(saved).result()
+    path, keyframes, _ = saver.read(saved).result()
+    for frame in FRAMES[:7]:  # and so for a robot that restarts each time
+        archive.save(filled([frame]).keyframes, saved, archive.MapAnchor())
+
+    assert (path.name, len(keyframes)) == ("kitchen.5", 4)
+    assert [len(read(each)) for each in sorted(tmp_path.glob("kitchen*"))] == [1] * 5 + [4]
+
+
+def test_a_memory_with_bad_geometry_is_not_saved(tmp_path, saved):
+    huge = dataclasses.replace(FRAMES[0], depth_m=4 * FRAMES[0].depth_m)
+    settings = {"memory.file": str(saved), "memory.autosave_s": 1e-9}
+    saver = Saver(booted(tmp_path / "bag", [huge], None, settings))
+
+    with pytest.raises(OneCanvasError, match=r"not fit to be saved.*floor 3.3. m under"):
+        saver.save(saved)
+    saver.close()
+
+    assert [len(read(each)) for each in tmp_path.glob("kitchen*")] == [4]
+
+
+def test_a_pipe_is_refused_without_waiting_for_it(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+
+    with pytest.raises(OneCanvasError, match="not a regular file"):
+        read(tmp_path / "pipe")
+
+
+@pytest.mark.parametrize("command", [["canvas"], ["views"], ["ask", "--model", "none"]], ids=str)
+def test_no_picture_is_written_over_its_source(run, saved, command):
+    source = saved.rename(saved.with_suffix(".png"))
+    before = source.read_bytes()
+    saved.with_name("link.png").symlink_to(source)
+    question = ["How far is the box?"] * (command[0] == "ask")
+
+    status, _, errors = run(*command, source, *question, "--out", saved.with_name("link.png"))
+
+    assert (status, source.read_bytes()) == (2, before)
+    assert "it is the SOURCE" in errors

@@ -13,9 +13,17 @@ from onecanvas_ros.ingest.camera.feed import CameraFeed
 from onecanvas_ros.ingest.geometry import causes
 from onecanvas_ros.ingest.geometry.axes_check import AxesCheck
 from onecanvas_ros.ingest.geometry.causes import Explanation, Suspect
-from onecanvas_ros.ingest.geometry.floor_check import FloorCheck
+from onecanvas_ros.ingest.geometry.floor_check import FloorCheck, is_level
 from onecanvas_ros.ingest.geometry.floor_fit import fit_floor, shows_ranges
-from onecanvas_ros.ingest.geometry.trail import GOOD_FIT, Break, Motion, Trail, View, is_at_base
+from onecanvas_ros.ingest.geometry.trail import (
+    GOOD_FIT,
+    POOR_FIT,
+    Break,
+    Motion,
+    Trail,
+    View,
+    is_at_base,
+)
 from onecanvas_ros.ingest.tf.level import tilted_world
 from onecanvas_ros.ingest.tf.poses import Poses
 
@@ -122,18 +130,20 @@ class CameraCheck:
         return mend and self._dated_by_floor(mend)
 
     def _dated_by_floor(self, mend: Mend) -> Mend:
-        """A mistake in depth or focal length moves the floor, which shows best when it began."""
+        """A mistake in depth, focal length or tilt moves the floor, which shows when it began."""
         change, views = mend.correction, self.trail.views
-        right = [at for at, each in enumerate(views) if is_at_base(each)]
-        if not right or (
-            change.depth_scale == change.focal_scale == 1 and not change.depth_is_range
+        right = [at for at, each in enumerate(views) if is_at_base(each) and is_level(each)]
+        up = views[-1].surface.up
+        keeps_floor = change.depth_scale == change.focal_scale == 1 and not change.depth_is_range
+        if (
+            not right
+            or views[right[-1]] is views[-1]
+            or (keeps_floor and up @ change.turn[:3, :3] @ up > 0.999)
         ):
             return mend
-        wrong = (at for at in range(right[-1] + 1, len(views)) if views[at].floor)
-        since = next(wrong, 0)
-        return (
-            mend._replace(since=since, right_until_ns=views[right[-1]].stamp_ns) if since else mend
-        )
+        later = range(right[-1] + 1, len(views))
+        since = next((at for at in later if views[at].floor), max(mend.since, later[0]))
+        return mend._replace(since=since, right_until_ns=views[right[-1]].stamp_ns)
 
     def _from_one_view(self, view: View) -> Mend | None:
         views = self.trail.views
@@ -166,7 +176,9 @@ class CameraCheck:
             after = suspect.fits(self.trail.views, pairs[own], before[own])
             if causes.mended(before[own], after).any():
                 against.clear()
-            elif causes.spoiled(before[own], after).any():
+            elif (
+                causes.spoiled(before[own], after + 0.1) & (before[own] > causes.LOOSE_FIT)
+            ).any():
                 against.append(view)
         is_proven = self._explanation.is_proven
         if any(len(each) <= is_proven for each in self._refuted.values()):
@@ -193,6 +205,8 @@ class CameraCheck:
             return None
         self._reviewed, self._pause = view.number, min(self._pause + 1, 3)
         self.trail.look_up_tracks(self.feed.odom_from_camera)
+        if mend := self._from_floor_and_motion():
+            return mend
         is_range = self.feed.correction.depth_is_range
         found = causes.explain(
             self.trail, [each for each in causes.CAUSES if not (is_range and each is causes.RANGES)]
@@ -211,7 +225,10 @@ class CameraCheck:
                 return Mend(
                     Correction(depth_scale=scale), found.since, str(each), found.right_until_ns
                 )
-        if best.cause is causes.SCALE and abs(best.value) < _ODOMETRY_ERROR:
+        if any(
+            each.cause is causes.SCALE and abs(each.value) < _ODOMETRY_ERROR
+            for each in found.suspects
+        ):
             return None
         is_sure = found.is_proven and len(found.suspects) == 1 and best.cause is not causes.SCALE
         if best.cause is causes.YAW and abs(best.value) > _WIDEST_YAW_RAD:
@@ -228,9 +245,30 @@ class CameraCheck:
         self._pause = 3 * found.is_proven
         return None
 
+    def _from_floor_and_motion(self) -> Mend | None:
+        """The scale that puts a misplaced floor at the base, if views agree under it too."""
+        view, views, (pairs, before) = self._floor.misplaced, self.trail.views, self.trail.pairs()
+        if not (view and view.floor and view.base):
+            return None
+        own = pairs[:, 0] > max(
+            (at for at, each in enumerate(views) if is_at_base(each)), default=-1
+        )
+        scale = causes.usual_unit(view.base.below_camera_m / view.floor.below_camera_m)
+        suspect, pairs, before = Suspect(causes.SCALE, math.log(scale)), pairs[own], before[own]
+        if not own.any():
+            return None
+        after = suspect.fits(views, pairs, before)
+        mended, spoiled = causes.mended(before, after).sum(), causes.spoiled(before, after).sum()
+        is_left = (before < POOR_FIT) & ~(after > GOOD_FIT)
+        if mended < 2 + 4 * spoiled + is_left.sum():
+            return None
+        return Mend(Correction(depth_scale=scale), 0, str(suspect))
+
     def _is_unsettled(self, fits: list[float]) -> bool:
         """Under a gross mistake, views may not overlap at all."""
-        return bool(self._explanation) or not any(each > GOOD_FIT for each in fits)
+        return bool(self._explanation or self._floor.misplaced) or not any(
+            each > GOOD_FIT for each in fits
+        )
 
     @property
     def fault(self) -> GeometryError | None:

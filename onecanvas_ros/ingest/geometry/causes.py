@@ -137,6 +137,18 @@ AXES = _turned(
         else "its frame already has optical axes, and is turned a second time"
     ),
 )
+DELAY = Cause(
+    OFFSETS_S,
+    0.05,
+    0.05,
+    poses_after,
+    lambda offset_s: (
+        f"its images are stamped about {abs(offset_s):.2f} s too "
+        f"{'late' if offset_s < 0 else 'early'} for the clock of TF"
+    ),
+    lambda _, offset_s: Correction(time_offset_s=round(offset_s, 2)),
+    "Make the driver stamp images with their capture time.",
+)
 _TILTS = (
     _turned(
         lambda _: np.array([1.0, 0, 0]),
@@ -169,18 +181,7 @@ CAUSES = (
         lambda _, log: Correction(focal_scale=usual_unit(math.exp(log))),
         "Calibrate the camera at this resolution.",
     ),
-    Cause(
-        OFFSETS_S,
-        0.05,
-        0.05,
-        poses_after,
-        lambda offset_s: (
-            f"its images are stamped about {abs(offset_s):.2f} s too "
-            f"{'late' if offset_s < 0 else 'early'} for the clock of TF"
-        ),
-        lambda _, offset_s: Correction(time_offset_s=round(offset_s, 2)),
-        "Make the driver stamp images with their capture time.",
-    ),
+    DELAY,
     Cause(
         np.array([-2, *np.arange(-0.6, 1.05, 0.1)]),
         0.1,
@@ -288,7 +289,8 @@ def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
     is_repeated = stretches >= 2 + is_new or (is_mended.sum() >= 8 and not is_spoiled.any())
     is_proven = is_repeated and _gains(before, after)[is_mended].sum() > _PROOF
     weights = 1 + np.array([views[newer].breaks for newer in pairs[:, 1]])
-    if not is_proven and weights[is_mended & (before < 0.5) & (after > 0.8)].sum() < 2 + is_new:
+    is_stark = is_mended & (after > 0.8) & (before < (0.7 if suspects[0].cause is DELAY else 0.5))
+    if not is_proven and weights[is_stark].sum() < 2 + is_new:
         return None
     if not is_proven and any(each.cause in _TILTS for each in suspects):
         return None  # a robot tilts on a ramp

@@ -17,6 +17,10 @@ _HARMLESS_M = 0.2  # of an error in the height of a camera, since heights are ta
 _LARGEST_TABLE_M2, _LOWEST_TABLE_M = 3.5, 0.3
 
 
+def is_level(view: View, within_rad: float = _LEVEL_RAD) -> bool:
+    return bool(view.floor and view.floor.up @ view.surface.up > math.cos(within_rad))
+
+
 class MountTilt(NamedTuple):
     """The turn that levels a camera. It was tilted in `first` and level in `level`, if given."""
 
@@ -49,26 +53,29 @@ class FloorCheck:
         self._level: View | None = None  # the newest
         self._tilted: deque[tuple[np.ndarray, View]] = deque(maxlen=24)  # since then
         self._sloping: deque[tuple[np.ndarray, View]] = deque(maxlen=24)  # against the walls
-        self._deepest_m = 0.0
+        self._deepest_m = self._worst_m = 0.0
         self._sectors: set[int] = set()  # of headings, in which the deepest surface was seen
 
     def add(self, view: View, base_up: np.ndarray | None, is_scale_right: bool) -> None:
         """`base_up` is the base frame's z axis in the optical frame, if there is a base."""
         if view.floor:
             self._check_tilt(view, view.floor, base_up)
-            if np.linalg.norm(view.floor.tilt(view.surface.up)) < 2 * _LEVEL_RAD:
+            if is_level(view, 2 * _LEVEL_RAD):
                 self._check_height(view, view.floor)
         if is_scale_right and (seen := self.misplaced) and seen.floor and seen.base:
             under_m = seen.floor.below_camera_m - seen.base.below_camera_m
-            if abs(under_m) < _HARMLESS_M or (under_m > 0 and not self.knows_base_height):
+            self._worst_m = max(self._worst_m, abs(under_m))
+            if self._worst_m < _HARMLESS_M or (under_m > 0 and not self.knows_base_height):
                 self.misplaced = None
 
     def _check_tilt(self, view: View, floor: FloorFit, base_up: np.ndarray | None) -> None:
         tilt, level = floor.tilt(view.surface.up), self._level
         angle_rad = float(np.linalg.norm(tilt))
         if angle_rad < _LEVEL_RAD:
-            self._level, self.world_up, self.slope_rad = view, None, 0.0
-            self._sloping.clear()
+            self._level, self.world_up = view, None
+            if floor.area_m2 > _LARGEST_TABLE_M2 or is_at_base(view):
+                self.slope_rad = 0.0
+                self._sloping.clear()
             self._tilted.clear()
             return
         walls_agree = floor.walls_agree(view.surface.up)
@@ -115,6 +122,7 @@ class FloorCheck:
             return
         if floor.below_camera_m > 1.1 * self._deepest_m:
             self._deepest_m, self._sectors, self.misplaced = floor.below_camera_m, set(), None
+            self._worst_m = 0.0
         if floor.is_lowest and floor.below_camera_m > 0.9 * self._deepest_m:
             self._sectors.add(_sector(view))
             largest_m2 = _LARGEST_TABLE_M2 if -under_m > _LOWEST_TABLE_M else 1.0

@@ -74,9 +74,10 @@ def fit_floor(surface: Surface, up: np.ndarray) -> FloorFit | None:
 
 def shows_ranges(surface: Surface) -> bool:
     """Whether its surfaces bulge, and would be flat if its depth was the distance along rays."""
+    bulge = (8 / surface.pinhole.fx) ** 2 / 2
 
     def flat_share(each: Surface) -> float:
         bend = np.maximum(*map(np.abs, bends(each.cells_m, 8)))
-        return float((bend < 0.004).mean())
+        return float((bend < bulge / 3).mean())
 
-    return flat_share(surface.from_ranges) > max(0.15, 4 * flat_share(surface))
+    return flat_share(surface.from_ranges) > max(0.2, 4 * flat_share(surface))

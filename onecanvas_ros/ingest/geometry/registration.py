@@ -22,6 +22,7 @@ _VIEWS, _RECENT = 8, 48  # of the present keyframes, how many are used, and amon
 _PARTNERS = 3  # earlier keyframes for each of those
 _LEAST_SHARED = 60  # samples
 _CONTRADICTED, _CLOSE, _EXACT = 0.3, 0.85, 0.9  # fits
+_REFUTED, _MOVED = 0.025, 0.1  # shares of samples that may be seen through
 _ELSEWHERE_M, _SAME_M = 0.3, 0.08
 _HEADINGS, _PLACES = 4, 6  # that a search without a guess tries
 
@@ -47,18 +48,25 @@ class _Trial(NamedTuple):
 
 
 def register(
-    present: Sequence[Keyframe], earlier: Sequence[Keyframe], guesses: Sequence[np.ndarray], hints: Sequence[np.ndarray] = ()
+    present: Sequence[Keyframe],
+    earlier: Sequence[Keyframe],
+    guesses: Sequence[np.ndarray],
+    hints: Sequence[np.ndarray] = (),
+    is_old: bool = False,
 ) -> Registration:
     """Poses here are `fixed_from_earlier`. Both sets need a sensor's depth.
 
     Guesses come from odometry, a map or a user. Hints come from the frames, so need more proof.
+    With `is_old`, some furniture may have moved since.
     """
     recent = present[-_RECENT:]
     scene = _Scene(recent[:: -math.ceil(len(recent) / _VIEWS)], earlier)
     if not len(scene.points_m):
         return Registration(None)
     given = [scene.tried(each) for each in guesses]
-    aligned = [scene.tried(each, align=True) for each in (*guesses, *hints, *scene.places(guesses[0]))]
+    aligned = [
+        scene.tried(each, align=True) for each in (*guesses, *hints, *scene.places(guesses[0]))
+    ]
     # One view of a corner fits many rooms, and a room's walls fit it when turned right round.
     has_looked_round = (
         len({round(camera_heading(each.fixed_from_camera) / 0.7) for each in recent}) > 3
@@ -77,18 +85,27 @@ def register(
             for each in aligned
         )
 
-    least, most_refuted, margin = (0.45, 0.1, -0.02) if has_looked_round else (0.6, 0.04, 0.03)
+    least, margin = (0.45, -0.02) if has_looked_round else (0.6, 0.03)
     for exact, near in zip(given, aligned, strict=False):
         off_m = scene.apart_m(exact.pose, near.pose)
         trial = exact if off_m < _SAME_M or exact.fit > near.fit else near
+        most_refuted = _MOVED if is_old and has_looked_round and trial is exact else _REFUTED
         fits = trial.fit > least + 0.2 * (trial is near) and trial.refuted < most_refuted
         if fits and (trial is exact or off_m < 2 * _ELSEWHERE_M) and stands_out(trial, margin):
             return Registration(trial.pose, given[0].fit)
+    # Where the guess overlaps nothing, the robot may well be somewhere new that looks alike.
+    covered = 0.5 if given[0].fit >= 0 else 0.75
     fitting = [
-        each for each in aligned if each.fit > 0.6 and each.refuted < 0.04 and each.covered > 0.4
+        each
+        for each in aligned
+        if each.fit > 0.65 and each.refuted < _REFUTED and each.covered > covered
     ]
     if not has_looked_round:
-        fitting = [each for each in aligned[len(guesses) :][: len(hints)] if each.fit > _EXACT]
+        fitting = [
+            each
+            for each in aligned[len(guesses) :][: len(hints)]
+            if each.fit > _EXACT and each.refuted < _REFUTED
+        ]
     if fitting:
         best = max(fitting, key=lambda each: each.fit)
         if stands_out(best, 0.07):

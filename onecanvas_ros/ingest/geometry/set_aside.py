@@ -147,7 +147,10 @@ def _measured(keyframes: Sequence[Keyframe], live: bool = False) -> list[Keyfram
 
 
 def _registered(
-    segment: Segment, present: Sequence[Keyframe], guesses: list[np.ndarray], hints: list[np.ndarray]
+    segment: Segment,
+    present: Sequence[Keyframe],
+    guesses: list[np.ndarray],
+    hints: list[np.ndarray],
 ) -> Registration:
     earlier = _measured(segment.keyframes)
     if not (present and earlier):
@@ -155,9 +158,9 @@ def _registered(
     # A robot that has not moved, and sees what it saw, needs no proof of where it is.
     for each in () if segment.is_loaded else earlier[-2:]:
         apart = separation(guesses[0] @ each.fixed_from_camera, present[-1].fixed_from_camera)
-        if max(apart) < 0.05 and looks_the_same(present[-1], each, guesses[0]):
+        if max(apart) < 0.2 and looks_the_same(present[-1], each, guesses[0]):
             return Registration(guesses[0])
-    return register(present, earlier, guesses, hints)
+    return register(present, earlier, guesses, hints, segment.is_loaded)
 
 
 def _placed(segment: Segment, pose: np.ndarray, guesses: list[np.ndarray]) -> list[Keyframe]:

@@ -134,7 +134,9 @@ class Matches:
         depth_m, (near_m, far_m, is_flat) = self.points_m[..., 2, :], self.plane[4:]
         is_hidden = depth_m * (1 - 3 * _NOISE) > far_m
         # At the edge of a nearer thing, a cell does not tell which side a sample is on.
-        is_hidden |= (is_flat == 0) & (far_m > 1.15 * near_m) & (depth_m * (1 + 3 * _NOISE) > near_m)
+        is_hidden |= (
+            (is_flat == 0) & (far_m > 1.15 * near_m) & (depth_m * (1 + 3 * _NOISE) > near_m)
+        )
         return np.asarray(self.is_known & self.is_used & ~is_hidden)
 
     @cached_property
@@ -147,9 +149,10 @@ class Matches:
         errors = gaps_m / (_NOISE * self.plane[5] + np.float32(1e-9))
         return np.where(self.is_visible, np.exp(-0.5 * np.minimum(errors**2, 50)), np.float32(0))
 
-    def fit(self) -> np.ndarray:
+    def fit(self, far_only: bool = False) -> np.ndarray:
         """(candidates, pairs / 2) from 0 to 1, for pairs that `both_ways` gave; NaN if unknown."""
-        close, visible = (_summed(each) for each in (self.closeness, self.is_visible))
+        counts = self.is_far | (not far_only)
+        close, visible = (_summed(each * counts) for each in (self.closeness, self.is_visible))
         return np.where(visible >= MIN_SHARED, close / (visible + 2), np.nan)
 
     def tally(self, slack_m: np.ndarray, slack_rad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,6 +23,7 @@ _LAGS = 8, 4, 2, 1  # views back; an error of scale shows only over the longer b
 _OLDER = 4  # further views to compare with, which look at the same place
 _REACH = 8.0, 8.0  # metres driven and radians turned, beyond which drift may explain anything
 _CONTRADICTED = 0.45  # share of the background that is confirmed
+_UNRELATED = 0.25  # a fit
 _APART = 0.12  # metres or radians; two views from one place agree whatever is wrong
 
 
@@ -102,6 +103,7 @@ class Trail:
         self.views: list[View] = []
         self.start = 0  # the number of the first view since the last break
         self._count = 0
+        self._doubted = -1  # the number of the last view that only older ones contradicted
 
     @property
     def unbroken(self) -> list[View]:
@@ -161,7 +163,8 @@ class Trail:
         shows_scale, shows_aim = (np.fmax(*two) < fits - 0.15 for two in (wrong[:2], wrong[2:]))
         for at, (other, fit) in enumerate(zip(others, fits, strict=True)):
             motion = _motion(other, view)
-            if other in lagged and Motion.MOVE in motion:
+            is_alike = Motion.TURN in motion or _leans_alike(other, view)
+            if other in lagged and Motion.MOVE in motion and is_alike:
                 view.fits[other.number] = fit
             if other in lagged and fit > GOOD_FIT:
                 view.proves |= motion & ~Motion.DRIVE
@@ -172,9 +175,9 @@ class Trail:
         known = np.flatnonzero(np.isfinite(fits))
         usual = self._usual_fit()
         is_poor = fits[known] < max(POOR_FIT, (usual - 0.2) * (len(known) >= 3))
-        counts = is_poor.cumsum()
+        counts = (is_poor | (fits[known] < usual - 0.08)).cumsum()
         lasts = is_poor & (counts >= 0.75 * np.arange(1, len(known) + 1))
-        lasts[:-1] &= counts[:-1] >= 2
+        lasts[:-1] &= is_poor.cumsum()[:-1] >= 2
         if not lasts.any():
             return None
         old = known[: np.flatnonzero(lasts)[-1] + 1]
@@ -183,9 +186,20 @@ class Trail:
             each[0, old[-2:]].sum() for each in matches.tally(*ways * [[0.05], [0.02]])
         )
         shift = _slip(view, [others[at] for at in old], max(usual - 0.1, 0.75))
-        if shift is None and confirmed + 10 >= _CONTRADICTED * (confirmed + refuted + 10):
+        is_refuted = confirmed + 10 < _CONTRADICTED * (confirmed + refuted + 10)
+        # From about the same place, there is no drift that could excuse a near miss.
+        is_nearby = (ways[:, old] < 1.2).all(axis=0)
+        far_fits = matches.fit(far_only=True)[0, old[is_nearby]]
+        far_fits = far_fits[np.isfinite(far_fits)]
+        if len(far_fits) >= 1 + (Motion.MOVE in _motion(others[old[-1]], view)):
+            is_refuted |= np.median(far_fits) < _UNRELATED
+        if shift is None and not is_refuted:
             return None
         last = others[old[-1]]
+        # It agrees with the view before it, so there is time to see whether the next one does.
+        if old[-1] != known[-1] and self._doubted != view.number - 1:
+            self._doubted = view.number
+            return None
         until_ns, motion = self._joined_to(last, view).stamp_ns, _motion(last, view)
         return Break(until_ns, motion, np.eye(4) if shift is None else invert(shift))
 
@@ -238,6 +252,11 @@ def _unlikeness(first: View, second: View) -> float:
     return moved_m + 3 * turned_rad
 
 
+def _leans_alike(first: View, second: View) -> bool:
+    """On a ramp that odometry does not know of, walls lean, and a wrong pose half explains that."""
+    return abs(first.surface.lean - second.surface.lean) < 0.05
+
+
 def _motion(first: View, second: View) -> Motion:
     moved_m, turned_rad = separation(first.pose, second.pose)
     motion = Motion.LOOK
@@ -250,8 +269,7 @@ def _motion(first: View, second: View) -> Motion:
 
 def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None:
     """The shift along the floor that makes a view fit earlier ones, if that is more than drift."""
-    # On a ramp that odometry does not know of, walls lean, and a shift would half explain that.
-    others = [each for each in others if abs(each.surface.lean - view.surface.lean) < 0.05][-4:]
+    others = [each for each in others if _leans_alike(each, view)][-4:]
     points_m = transform(view.pose, view.surface.points_m.reshape(-1, 3)[view.surface.samples])
     if not (others and len(points_m)):
         return None
@@ -265,10 +283,9 @@ def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None
     fits = np.sort(np.nan_to_num(matches.fit()[1:]))[:, len(others) // 2 :].mean(axis=1)
     # It must match more, and not merely push what disagrees out of view.
     matched = matches.closeness.sum(axis=(1, 2))
-    fits[matched[1:] < 1.25 * matched[0]] = 0
-    if fits.max() < least_fit:
+    if not ((fits > least_fit) & (matched[1:] > 1.15 * matched[0])).any():
         return None
-    shifts = shifts[fits > fits.max() - 0.05]
+    shifts = shifts[fits > least_fit - 0.03]
     size_m = min(
         np.linalg.norm(transform(each, points_m) - points_m, axis=1).mean() for each in shifts
     )
