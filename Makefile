@@ -24,7 +24,7 @@ test: $(READY)
 	$(BIN)/lint-imports
 	-@HF_HUB_CACHE=.venv/models $(BIN)/python test/helpers/fetch_models.py
 	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin -n auto --maxprocesses 4 --dist loadfile -m "not ros"
-	$(PYTEST) -m ros
+	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin --dist loadscope --tx '2*popen//python=.ci/loopback $(BIN)/python' -m ros
 
 # Rewrites the two files that are generated from the configuration schema.
 reference: $(READY)

@@ -110,8 +110,8 @@ def test_the_remedy_for_a_tilted_world_levels_it(tilt_rad):
     ("fault", "size", "parks", "rejoins"),
     [
         ("restart", 0.8, True, True),
-        ("restart", 3, False, True),
-        ("carried", 2.5, True, True),
+        ("restart", 1.5, False, True),
+        ("carried", -7, True, True),
         ("slip", 2, False, True),
         ("elevator", 1, True, False),
     ],
@@ -330,3 +330,18 @@ def test_a_mistake_in_a_real_room_is_undone(data, mistake):
     true = scenes.lounge_frames()[-1]
     assert max(separation(last.fixed_from_camera, true.fixed_from_camera)) < 0.04
     assert last.photo.intrinsics.fx == pytest.approx(true.intrinsics.fx, rel=0.03)
+
+
+def test_one_frame_with_a_wrong_pose_costs_only_itself():
+    frames = box_room.lap(48, 160, 120)[:16]
+    glitch = frames[9].fixed_from_camera.copy()
+    glitch[:3, :3] = matrix(z=0.25)[:3, :3] @ glitch[:3, :3]
+    frames[9] = dataclasses.replace(frames[9], fixed_from_camera=glitch)
+
+    ingest = played(frames)
+
+    assert (ingest.geometry.fault, ingest.geometry.corrected) == (None, {})
+    assert [each.stamp_ns // 10**9 for each in ingest.memory.keyframes] == [
+        *range(1, 10),
+        *range(11, 17),
+    ]

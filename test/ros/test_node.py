@@ -454,7 +454,9 @@ def test_depth_stops_in_mid_drive_and_comes_back_and_no_query_is_lost(wall_model
     # Stamped as a recording is, so that a pause of this test's own cannot make TF outdated.
     timed = synthetic_messages.Robot(160, 120).packets(1_700_000_000 * 10**9, 36)
     timed = [
-        each for each in timed if each[1].topic != synthetic_messages.DEPTH or not 4 < each[0] < 14
+        each
+        for each in timed
+        if each[1].topic != synthetic_messages.DEPTH or not 4.2 < each[0] < 14
     ]
     with Robot({"depth.model": str(wall_model)}) as robot:
         robot.wait_for_state("active")
@@ -637,8 +639,9 @@ def test_a_simulated_robots_memory_survives_a_restart(tmp_path):
         saving = onecanvas("save", "--out", tmp_path / "by_hand", "--json")
         assert json.loads(saving.communicate(timeout=60)[0])["frames"] == before.frames_used > 8
 
-    # However long the restart takes, with no camera to give a newer frame.
-    with Robot({"memory.file": str(file), "query.max_frame_age_s": 3600}) as robot:
+    # However long the restart takes, with no camera to give a newer frame or to verify it.
+    unverified = {"query.max_frame_age_s": 3600, "memory.check_geometry": False}
+    with Robot({"memory.file": str(file), **unverified}) as robot:
         robot.wait_for_state("active")
         refusal = robot.call(LoadMemory, "load")
         assert (refusal.success, "is not in it yet" in refusal.message) == (False, True)

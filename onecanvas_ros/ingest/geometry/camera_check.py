@@ -90,6 +90,11 @@ class CameraCheck:
         """Whether the fault may be no more than a bump, or a doubt that more views will settle."""
         return not (self._is_lasting or (self._explanation and self._explanation.is_proven))
 
+    @property
+    def may_rejoin(self) -> bool:
+        """Whether its views agree with each other, even if its heading on the robot is in doubt."""
+        return not self.fault or (self._awaited == Motion.AIM and not self._explanation)
+
     def add(self, view: View) -> Break | None:
         base_up = None if view.base_up is None else view.base_up @ view.pose[:3, :3]
         view.floor = fit_floor(view.surface, view.surface.up if base_up is None else base_up)

@@ -247,6 +247,11 @@ def spoiled(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
     """None if no usual mistake explains the poor fits, or a harmless one does."""
     views, (pairs, before) = trail.views, trail.pairs()
+    # Views that do not overlap may be made to by chance. They count only if few views do.
+    if np.isnan(before[pairs[:, 1] - pairs[:, 0] == 1][-8:]).sum() < 6:
+        pairs, before = pairs[np.isfinite(before)], before[np.isfinite(before)]
+    if not len(pairs):
+        return None
     sample = _sample(pairs, before)
 
     def best_of(cause: Cause, values: np.ndarray, exact: bool = False) -> tuple[float, Suspect]:

@@ -15,7 +15,7 @@ from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
 from onecanvas_ros.ingest.geometry.camera_check import CameraCheck, Mend
 from onecanvas_ros.ingest.geometry.set_aside import SetAside
 from onecanvas_ros.ingest.geometry.surfaces import Surface
-from onecanvas_ros.ingest.geometry.trail import Trail, View
+from onecanvas_ros.ingest.geometry.trail import Motion, Trail, View
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import full_image
@@ -138,9 +138,11 @@ class GeometryMonitor:
         view.turns = round(turned_rad / (np.pi / 2)) * (1 if is_clockwise else -1) % 4
 
     def _conclude(self) -> None:
-        checks, fault = self._checks.values(), self.fault
-        if not fault:
-            self.aside.rejoin()
+        checks = self._checks.values()
+        if all(each.may_rejoin for each in checks) and self.aside.rejoin():
+            for each in checks:
+                each.confirm(~Motion.NONE)
+        if not (fault := self.fault):
             self._reported.clear()
         elif (gist := "".join(filter(str.isalpha, fault.cause))) not in self._reported:
             self._reported.add(gist)

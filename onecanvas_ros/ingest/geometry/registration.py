@@ -23,7 +23,7 @@ _PARTNERS = 3  # earlier keyframes for each of those
 _LEAST_SHARED = 60  # samples
 _CONTRADICTED, _CLOSE, _EXACT = 0.3, 0.85, 0.9  # fits
 _REFUTED, _MOVED = 0.025, 0.1  # shares of samples that may be seen through
-_ELSEWHERE_M, _SAME_M = 0.3, 0.08
+_HINT_M, _ELSEWHERE_M, _SAME_M = 1.0, 0.3, 0.08
 _HEADINGS, _PLACES = 4, 6  # that a search without a guess tries
 
 
@@ -64,9 +64,9 @@ def register(
     if not len(scene.points_m):
         return Registration(None)
     given = [scene.tried(each) for each in guesses]
-    aligned = [
-        scene.tried(each, align=True) for each in (*guesses, *hints, *scene.places(guesses[0]))
-    ]
+    aligned = [scene.tried(each, _ELSEWHERE_M) for each in guesses]
+    aligned += [scene.tried(each, _HINT_M) for each in hints]
+    aligned += [scene.tried(each, _ELSEWHERE_M) for each in scene.places(guesses[0])]
     # One view of a corner fits many rooms, and a room's walls fit it when turned right round.
     has_looked_round = (
         len({round(camera_heading(each.fixed_from_camera) / 0.7) for each in recent}) > 3
@@ -101,11 +101,8 @@ def register(
         if each.fit > 0.65 and each.refuted < _REFUTED and each.covered > covered
     ]
     if not has_looked_round:
-        fitting = [
-            each
-            for each in aligned[len(guesses) :][: len(hints)]
-            if each.fit > _EXACT and each.refuted < _REFUTED
-        ]
+        hinted = aligned[len(guesses) :][: len(hints)] if len(recent) >= 4 else []
+        fitting = [each for each in hinted if each.fit > _EXACT and each.refuted < _REFUTED]
     if fitting:
         best = max(fitting, key=lambda each: each.fit)
         if stands_out(best, 0.07):
@@ -156,12 +153,14 @@ class _Scene:
         moved_m = transform(first @ np.linalg.inv(second), self.points_m) - self.points_m
         return float(np.linalg.norm(moved_m, axis=1).mean())
 
-    def tried(self, pose: np.ndarray, align: bool = False) -> _Trial:
+    def tried(self, pose: np.ndarray, reach_m: float = 0.0) -> _Trial:
+        """With a reach, the pose is first refined."""
         pairs = self._pairs(pose)
-        if align and len(pairs):
+        if reach_m and len(pairs):
             comparison = Comparison(self._surfaces, pairs, whole=True)
             pose = (
-                np.linalg.inv(comparison.align(self._placed(pose), np.eye(4)[None], 0.3)[0]) @ pose
+                np.linalg.inv(comparison.align(self._placed(pose), np.eye(4)[None], reach_m)[0])
+                @ pose
             )
         if not len(pairs):
             return _Trial(pose, math.nan, 1, 0, 0, np.zeros(2))

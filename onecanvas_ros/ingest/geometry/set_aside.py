@@ -81,23 +81,27 @@ class SetAside:
             return [segment.by_map()]
         return [self._poses.fixed_from_odom @ each for each in segment.guesses]
 
-    def rejoin(self) -> None:
-        """Call after each new view. It tries the largest segment that is due."""
+    def rejoin(self) -> bool:
+        """Call after each new view. True if it shows that odometry has been right after all.
+
+        It tries the largest segment that is due.
+        """
         for each in self.segments:
             each.pause -= 1
         due = [each for each in self.segments if each.pause < 0]
         if not (due and (present := _measured(self._memory.keyframes, live=True))):
-            return
+            return False
         segment = max(due, key=lambda each: len(each.keyframes))
         segment.attempts += 1
         segment.pause = min(segment.attempts // 2, _LONGEST_PAUSE)
         guesses = self.guesses(segment)
         hints = [self._poses.fixed_from_odom @ each for each in segment.hints]
         if (pose := _registered(segment, present, guesses, hints).pose) is None:
-            return
+            return False
         self.segments.remove(segment)
         self._memory.restore(_placed(segment, pose, guesses))
         _log.info("%d frames match what the robot sees, and are used.", len(segment.keyframes))
+        return pose is guesses[0] and not segment.is_loaded
 
 
 class PendingLoad:

@@ -269,7 +269,7 @@ def _motion(first: View, second: View) -> Motion:
 
 def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None:
     """The shift along the floor that makes a view fit earlier ones, if that is more than drift."""
-    others = [each for each in others if _leans_alike(each, view)][-4:]
+    others = [each for each in others if _leans_alike(each, view)][-6:]
     points_m = transform(view.pose, view.surface.points_m.reshape(-1, 3)[view.surface.samples])
     if not (others and len(points_m)):
         return None
@@ -280,7 +280,9 @@ def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None
     moved = np.repeat(np.array([poses]), len(shifts) + 1, axis=0)
     moved[1:, -1] = shifts @ view.pose
     matches = Comparison(surfaces, both_ways(pairs)).match(moved)
-    fits = np.sort(np.nan_to_num(matches.fit()[1:]))[:, len(others) // 2 :].mean(axis=1)
+    before, *after = matches.fit()
+    fits = np.sort(np.nan_to_num(after))[:, len(others) // 2 :].mean(axis=1)
+    fits[(after < before - 0.15).any(axis=1)] = 0
     # It must match more, and not merely push what disagrees out of view.
     matched = matches.closeness.sum(axis=(1, 2))
     if not ((fits > least_fit) & (matched[1:] > 1.15 * matched[0])).any():
