@@ -332,16 +332,13 @@ def test_a_mistake_in_a_real_room_is_undone(data, mistake):
     assert last.photo.intrinsics.fx == pytest.approx(true.intrinsics.fx, rel=0.03)
 
 
-def test_one_frame_with_a_wrong_pose_costs_only_itself():
-    frames = box_room.lap(48, 160, 120)[:16]
-    glitch = frames[9].fixed_from_camera.copy()
+def test_one_frame_with_a_wrong_pose_spoils_nothing():
+    true = box_room.lap(48, 160, 120)[:16]
+    glitch = true[9].fixed_from_camera.copy()
     glitch[:3, :3] = matrix(z=0.25)[:3, :3] @ glitch[:3, :3]
-    frames[9] = dataclasses.replace(frames[9], fixed_from_camera=glitch)
 
-    ingest = played(frames)
+    ingest = played([*true[:9], dataclasses.replace(true[9], fixed_from_camera=glitch), *true[10:]])
 
     assert (ingest.geometry.fault, ingest.geometry.corrected) == (None, {})
-    assert [each.stamp_ns // 10**9 for each in ingest.memory.keyframes] == [
-        *range(1, 10),
-        *range(11, 17),
-    ]
+    for kept, frame in zip(ingest.memory.keyframes, true, strict=True):
+        assert max(separation(kept.fixed_from_camera, frame.fixed_from_camera)) < 0.06
