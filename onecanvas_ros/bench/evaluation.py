@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from onecanvas_ros.bench.models import beside_stock
+from onecanvas_ros.bench.models import load_for_comparison
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.records import Frame
 from onecanvas_ros.evaluation.model_under_test import ModelUnderTest
@@ -45,7 +45,7 @@ def time_evaluation(
     """
     own = {"memory.policy": "rolling", "query.max_new_tokens": _NEW_TOKENS}
     config = Config.from_settings({**config.settings(), **own})
-    model = beside_stock(config, shape, _QUESTIONS)
+    model = load_for_comparison(config, shape, _QUESTIONS)
     model_under_test = ModelUnderTest.of_canvas(model.label, "", model.layout, lambda _: model)
     size = (320, 240) if config.model.image_size == "320x240" else (640, 480)
     frames = box_room.lap(config.memory.max_frames, *size)

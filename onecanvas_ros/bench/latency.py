@@ -9,7 +9,7 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-from onecanvas_ros.bench.models import beside_stock
+from onecanvas_ros.bench.models import load_for_comparison
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.records import Origin, Query
 from onecanvas_ros.inference.engine import Engine
@@ -73,7 +73,7 @@ def _quantized(engine: Engine) -> dict[str, Engine]:
 
 def time_answers(config: Config, shape: str | None, repeats: int) -> dict[str, Any]:
     """Medians over `repeats` rounds, each running stock and every case in turn."""
-    model = beside_stock(config, shape, (_FIRST, _FOLLOW_UP, *_MANY))
+    model = load_for_comparison(config, shape, (_FIRST, _FOLLOW_UP, *_MANY))
     engine = Engine(config, model)
     size = (320, 240) if config.model.image_size == "320x240" else (640, 480)
     frames = box_room.lap(config.memory.max_frames, *size)

@@ -17,7 +17,7 @@ def whole_model(config: Config, shape: str | None, texts: Iterable[str]) -> Canv
     return load_parts(read_checkpoint(config.model), config.model)
 
 
-def beside_stock(config: Config, shape: str | None, texts: Iterable[str]) -> CanvasModel:
+def load_for_comparison(config: Config, shape: str | None, texts: Iterable[str]) -> CanvasModel:
     """A model for both the engine and the stock pipeline, with stop tokens disabled."""
     model = whole_model(config, shape, texts)
     model.decoder = Decoder(model.network, keep=True)

@@ -59,7 +59,7 @@ def is_hub_offline() -> bool:
     return constants.HF_HUB_OFFLINE
 
 
-def is_out_of_reach(name: str) -> bool:
+def is_unavailable_offline(name: str) -> bool:
     """Whether the hub is offline and its cache lacks this model or its weights."""
     if is_folder(name) or not is_hub_offline():
         return False

@@ -23,7 +23,7 @@ from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.autocast import inference
 from onecanvas_ros.depth.checkpoints import DepthCheckpoint
 from onecanvas_ros.depth.estimator import Reconstruction, at_size
-from onecanvas_ros.model.loading import refuse_misfit
+from onecanvas_ros.model.loading import refuse_mismatched_keys
 
 _SIDE_PX, _PATCH_PX = 504, 14
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
@@ -44,7 +44,7 @@ def load_network(checkpoint: DepthCheckpoint, device: torch.device) -> Any:
             branch.pop(splatting, None)
     holder = torch.nn.ModuleDict({"model": create_object(config)})
     missing, _ = load_model(holder, file, strict=False)
-    refuse_misfit(checkpoint.source, "lacks", missing)
+    refuse_mismatched_keys(checkpoint.source, "lacks", missing)
     return holder["model"].to(device).eval()
 
 

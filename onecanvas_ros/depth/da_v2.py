@@ -11,7 +11,7 @@ from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.autocast import inference
 from onecanvas_ros.depth.checkpoints import DepthCheckpoint
 from onecanvas_ros.depth.estimator import at_size
-from onecanvas_ros.model.loading import refuse_misfit
+from onecanvas_ros.model.loading import refuse_mismatched_keys
 
 
 class V2Metric:
@@ -24,7 +24,7 @@ class V2Metric:
         network, report = DepthAnythingForDepthEstimation.from_pretrained(
             source.folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
         )
-        refuse_misfit(source, "lacks", report["missing_keys"])
+        refuse_mismatched_keys(source, "lacks", report["missing_keys"])
         self._network = network.to(device).eval()
 
     def estimate(self, views: Sequence[Frame]) -> np.ndarray:

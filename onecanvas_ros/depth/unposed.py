@@ -99,8 +99,8 @@ def _plausible(lenses: list[Pinhole], image_hw: tuple[int, ...]) -> list[Pinhole
     kept = [each if low < each.fx < high and low < each.fy < high else default for each in lenses]
     if replaced := sum(each is default for each in kept):
         _log.warning(
-            "The intrinsics predicted for %d images are absurd, so a default is used and lengths "
-            "are unreliable. Set camera.intrinsics.",
+            "The intrinsics predicted for %d images are implausible, so a default is used and "
+            "lengths are unreliable. Set camera.intrinsics.",
             replaced,
         )
     return kept

@@ -11,7 +11,7 @@ import numpy as np
 from onecanvas_ros.core.config import Config, ModelConfig
 from onecanvas_ros.core.errors import CheckpointError, OneCanvasError, SensorError
 from onecanvas_ros.core.records import Frame, Keyframe, TokenLayout
-from onecanvas_ros.depth.checkpoints import chosen, is_out_of_reach, read_depth_checkpoint
+from onecanvas_ros.depth.checkpoints import chosen, is_unavailable_offline, read_depth_checkpoint
 from onecanvas_ros.depth.fallback import DepthFallback
 from onecanvas_ros.depth.loading import check_poses_can_be_predicted, reconstruction_models
 from onecanvas_ros.ingest import video
@@ -142,7 +142,7 @@ def _examine_depth_model(report: Report, name: str, needed: bool, sole: bool) ->
             read_depth_checkpoint(name)
         except OneCanvasError as error:
             report.add(error)
-    elif needed and sole and is_out_of_reach(name):
+    elif needed and sole and is_unavailable_offline(name):
         report.add(
             CheckpointError(
                 f"No depth is measured, and the depth model {name} is not in Hugging Face's cache, "

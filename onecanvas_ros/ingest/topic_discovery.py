@@ -136,7 +136,7 @@ def with_lost_depth(
     ]
     if not lost:
         return tuple(plans)
-    # Nor does the loss make cameras of the colour streams that were passed over until now.
+    # Nor does the loss make cameras of the colour streams that were ignored until now.
     wanted = {each.name for each in earlier} | config.cameras.keys()
     kept = [each for each in plans if each.depth or each.name in wanted]
     return tuple({each.name: each for each in (*kept, *lost)}.values())

@@ -20,7 +20,7 @@ from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors, r
 from onecanvas_ros.model.checkpoint import Checkpoint, EmbeddingSpec
 from onecanvas_ros.model.decoder import Decoder
 from onecanvas_ros.model.hub import Source
-from onecanvas_ros.model.memory_check import check_room
+from onecanvas_ros.model.memory_check import require_free_memory
 from onecanvas_ros.model.metric_embedding import MetricEmbedding
 from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT, unsupported_reason
 
@@ -60,7 +60,7 @@ def check_fits(base: Source, config: ModelConfig) -> None:
     device = choose_device(config.device)
     with load_context(base.folder):
         shape = Qwen3VLConfig.from_pretrained(base.folder)
-    check_room(shape, choose_dtype(config.dtype, device), device, config.quantization)
+    require_free_memory(shape, choose_dtype(config.dtype, device), device, config.quantization)
 
 
 def load_network(
@@ -78,7 +78,7 @@ def load_network(
     if error := unsupported_reason(quantization or "none", device, dtype):
         raise error
     with load_context(base.folder):
-        check_room(Qwen3VLConfig.from_pretrained(base.folder), dtype, device, quantization)
+        require_free_memory(Qwen3VLConfig.from_pretrained(base.folder), dtype, device, quantization)
         processor = AutoProcessor.from_pretrained(base.folder, trust_remote_code=False)
     base.fetch_weights()
     form = str(dtype).split(".")[1] + f" and {quantization}" * (quantization in BYTES_PER_WEIGHT)
@@ -92,7 +92,7 @@ def load_network(
             use_safetensors=True,
             output_loading_info=True,
         )
-        refuse_misfit(base, "lacks", report["missing_keys"])
+        refuse_mismatched_keys(base, "lacks", report["missing_keys"])
         left = set(network.model.language_model.layers.parameters())
         for weight in set(network.parameters()) - left:
             weight.data = weight.data.to(device, dtype)
@@ -120,7 +120,7 @@ def load_parts(
     metric = load_metric_embedding(checkpoint.embedding, shape.text_config.hidden_size)
     dtype = choose_dtype(config.dtype, device)
     if checkpoint.adapters and quantization in BYTES_PER_WEIGHT:
-        _check_room_to_merge(shape)
+        _require_memory_to_merge(shape)
     whole = bool(checkpoint.adapters) and quantization == "none"
     network, processor = load_network(base, device, dtype, quantization, whole)
     if checkpoint.templates:
@@ -139,9 +139,9 @@ def load_parts(
         )
 
 
-def _check_room_to_merge(shape: Any) -> None:
+def _require_memory_to_merge(shape: Any) -> None:
     try:
-        check_room(shape, torch.bfloat16, torch.device("cpu"))
+        require_free_memory(shape, torch.bfloat16, torch.device("cpu"))
     except OutOfMemoryError as error:
         raise OutOfMemoryError(
             f"Adapters are merged before the weights are quantized. {error.cause}",
@@ -176,12 +176,12 @@ def _merge(network: Any, adapter: Source) -> Any:
         adapted = PeftModel(network, PeftConfig.from_pretrained(adapter.folder))
         report = adapted.load_adapter(adapter.folder, "default", torch_device=str(network.device))
         # peft only warns of these, and would merge nothing in their place.
-        refuse_misfit(adapter, "lacks", report.missing_keys)
-        refuse_misfit(adapter, "has no place in the model for", report.unexpected_keys)
+        refuse_mismatched_keys(adapter, "lacks", report.missing_keys)
+        refuse_mismatched_keys(adapter, "has no place in the model for", report.unexpected_keys)
         return adapted.merge_and_unload(safe_merge=True)
 
 
-def refuse_misfit(source: Source, fault: str, keys: Any) -> None:
+def refuse_mismatched_keys(source: Source, fault: str, keys: Any) -> None:
     if keys:
         raise CheckpointError(
             f"{source.name} {fault} {len(keys)} weights, such as {min(keys)}.",

@@ -30,7 +30,7 @@ def free_bytes(device: torch.device) -> int:
     return psutil.virtual_memory().available
 
 
-def check_room(
+def require_free_memory(
     hf_config: Any, dtype: torch.dtype, device: torch.device, quantization: str | None = None
 ) -> None:
     """Refuse a model that cannot fit, since on a CPU the kernel would kill the process instead.

@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoTokenizer
 from onecanvas_ros.core.errors import CheckpointError, NotMeasurableError
 from onecanvas_ros.core.records import MARK
 from onecanvas_ros.model.hub import Source
-from onecanvas_ros.model.loading import load_context, refuse_misfit
+from onecanvas_ros.model.loading import load_context, refuse_mismatched_keys
 
 MAX_TOKENS = 128  # no training question is longer
 _RANK = 32
@@ -57,7 +57,7 @@ class QuestionTagger(nn.Module):
                 trust_remote_code=False,
                 output_loading_info=True,
             )
-            refuse_misfit(source, "lacks", report["missing_keys"])
+            refuse_mismatched_keys(source, "lacks", report["missing_keys"])
             self.encoder.pooler = None
             self.encoder.requires_grad_(False)
             for name, module in list(self.encoder.named_modules()):

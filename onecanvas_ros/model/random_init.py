@@ -18,7 +18,7 @@ from onecanvas_ros.core.config import ModelConfig
 from onecanvas_ros.core.records import TokenLayout
 from onecanvas_ros.model.canvas_model import CanvasModel
 from onecanvas_ros.model.loading import choose_device, choose_dtype
-from onecanvas_ros.model.memory_check import check_room
+from onecanvas_ros.model.memory_check import require_free_memory
 from onecanvas_ros.model.metric_embedding import MetricEmbedding
 
 _TEXT_KEYS = "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"
@@ -62,7 +62,7 @@ def random_model(shape: str, settings: ModelConfig, questions: Iterable[str]) ->
     )
     device = choose_device(settings.device)
     dtype = choose_dtype(settings.dtype, device)
-    check_room(config, dtype, device)
+    require_free_memory(config, dtype, device)
     torch.manual_seed(0)
     with device:
         network = Qwen3VLForConditionalGeneration._from_config(config, dtype=dtype)

@@ -17,7 +17,12 @@ from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import CheckpointError, InvalidQueryError, OutOfMemoryError
 from onecanvas_ros.model import hub
 from onecanvas_ros.model.canvas_model import plain_memory_errors
-from onecanvas_ros.model.loading import choose_device, choose_dtype, load_context, refuse_misfit
+from onecanvas_ros.model.loading import (
+    choose_device,
+    choose_dtype,
+    load_context,
+    refuse_mismatched_keys,
+)
 
 _log = logging.getLogger(__name__)
 _KEPT_NAMES = 4096
@@ -68,7 +73,7 @@ class Network:
                 output_loading_info=True,
                 **self._options(),
             )
-            refuse_misfit(self.source, "lacks", report["missing_keys"])
+            refuse_mismatched_keys(self.source, "lacks", report["missing_keys"])
             return network.to(self._device).eval().requires_grad_(False)
 
     def _options(self) -> dict[str, Any]:

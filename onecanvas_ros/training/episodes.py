@@ -121,7 +121,7 @@ def _of_scans(
 
     cells = int(np.prod(layout.grid_hw(480, 640, config.model.pixel_budget)))
     waiting = sum(not cache.has_scan(identity(each)) for each in scans)
-    cache.check_room(waiting * frames * cells * layout.feature_bytes)
+    cache.require_disk_space(waiting * frames * cells * layout.feature_bytes)
     for at in _share(len(scans), "scans"):
         views(scans[at])
     PartialState().wait_for_everyone()

@@ -106,7 +106,7 @@ class FeatureCache:
         paths = (self._path(each.tobytes().decode()) for each in stored["names"])
         return list(map(View, stored["points_m"], stored["cameras"], paths))
 
-    def check_room(self, needed_bytes: int) -> None:
+    def require_disk_space(self, needed_bytes: int) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         if needed_bytes > (free := shutil.disk_usage(self._folder).free):
             raise StorageError(

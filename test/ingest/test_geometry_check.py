@@ -342,3 +342,17 @@ def test_one_frame_with_a_wrong_pose_spoils_nothing():
     assert (ingest.geometry.fault, ingest.geometry.corrected) == (None, {})
     for kept, frame in zip(ingest.memory.keyframes, true, strict=True):
         assert max(separation(kept.fixed_from_camera, frame.fixed_from_camera)) < 0.06
+
+
+def test_a_cause_is_still_looked_for_after_a_clear():
+    ingest = played(scenes.room_frames())
+    ingest.clear()
+
+    wrong = [
+        dataclasses.replace(each, depth_m=4 * each.depth_m, stamp_ns=each.stamp_ns + 24 * 10**9)
+        for each in scenes.room_frames()[:8]
+    ]
+    for at_s, packet in scenes.packets(wrong):
+        ingest.feed(packet, 24 + at_s)
+
+    assert "camera.depth_scale=0.25" in ingest.geometry.corrected["camera"].remedy

@@ -170,12 +170,12 @@ def test_a_known_lens_gives_the_scale_and_an_absurd_one_is_replaced(tmp_path, mo
     unknown = scenes.new_memory(scenes.EVERY_TOKEN)
 
     video.observe(tmp_path, known)
-    assert "absurd" not in caplog.text
+    assert "implausible" not in caplog.text
     video.observe(tmp_path, unknown)
 
     assert_within(known.place.robot, [-2, 2, 0, 4 - 2 * np.pi], 1e-5)
     assert unknown.keyframes[0].photo.intrinsics.fx == pytest.approx(76.8)
-    assert "absurd" in caplog.text
+    assert "implausible" in caplog.text
 
 
 def test_a_video_and_photos_are_sources_of_every_command(run, da3_models, tmp_path):

@@ -163,7 +163,7 @@ def test_a_model_that_does_not_fit_is_told_which_setting_would(
     monkeypatch.setattr(memory_check, "free_bytes", lambda device: free_gb * 1e9)
 
     with pytest.raises(OneCanvasError, match=remedy):
-        memory_check.check_room(EIGHT_B, dtype, CPU, quantization)
+        memory_check.require_free_memory(EIGHT_B, dtype, CPU, quantization)
 
 
 def test_a_function_that_cannot_be_compiled_still_runs(caplog):

@@ -222,15 +222,21 @@ class Suspect:
 class Explanation:
     """Attributes:
     suspects: the best, then any that explain nearly as much.
+    correction: of the best, if a camera can be corrected for it.
     is_proven: separate stretches of the way show it, so it is not one slip of the odometry.
     since: the index of the first view that the mistake is surely in.
     right_until_ns: if that is not 0, the stamp after which it may have begun.
     """
 
     suspects: list[Suspect]
+    correction: Correction | None
     is_proven: bool
     since: int
     right_until_ns: int | None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.is_proven and len(self.suspects) == 1
 
 
 def mended(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -250,8 +256,43 @@ def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
     # Views that do not overlap may be made to by chance. They count only if few views do.
     if np.isnan(before[pairs[:, 1] - pairs[:, 0] == 1][-8:]).sum() < 6:
         pairs, before = pairs[np.isfinite(before)], before[np.isfinite(before)]
-    if not len(pairs):
+    tried = _ranked(views, pairs, before, causes) if len(pairs) else []
+    suspects = [each for gain, each, _ in tried if gain.max() >= _RIVAL * tried[0][0].max()]
+    if not suspects or any(abs(each.value) < each.cause.least for each in suspects):
         return None
+
+    gains, best, after = tried[0]
+    is_recent = pairs[:, 0] >= pairs[gains.argmax(), 0]
+    is_mended, is_spoiled = mended(before, after) & is_recent, spoiled(before, after)
+    is_left = (before < POOR_FIT) & ~(after > POOR_FIT)
+    if 4 * (is_spoiled & is_recent).sum() + (is_left & is_recent).sum() >= is_mended.sum():
+        return None
+    is_new = is_spoiled.sum() > 0.2 * is_mended.sum()  # it would have begun on the way
+    at_break = np.array([views[newer].breaks for newer in pairs[:, 1]])
+    is_repeated = _stretches(pairs[is_mended]) >= 2 + is_new
+    is_repeated |= is_mended.sum() >= 8 and not is_spoiled.any()
+    if not (is_proven := bool(is_repeated and _gains(before, after)[is_mended].sum() > _PROOF)):
+        is_stark = is_mended & (after > 0.8) & (before < (0.7 if best.cause is DELAY else 0.5))
+        may_be_ramp = any(each.cause in _TILTS for each in suspects)
+        if may_be_ramp or (1 + at_break)[is_stark].sum() < 2 + is_new:
+            return None
+
+    # It began after the last views that it would spoil, or with a view that it cannot join up.
+    left, joined = (
+        np.bincount(pairs[each, 1], minlength=len(views)) for each in (is_left, after > POOR_FIT)
+    )
+    is_end = (is_spoiled & is_new) | (is_left & at_break) | (left > 3 * joined + 1)[pairs[:, 1]]
+    since = int(pairs[is_end, 1].max(initial=0))
+    first = min(since, pairs[mended(before, after), 1].min() - 1)
+    until_ns = views[first].stamp_ns - 1 if since else None
+    correction = best.cause.correction(views[since:], best.value) if best.cause.correction else None
+    return Explanation(suspects, correction, is_proven, since, until_ns)
+
+
+def _ranked(
+    views: Views, pairs: np.ndarray, before: np.ndarray, causes: Sequence[Cause]
+) -> list[tuple[np.ndarray, Suspect, np.ndarray]]:
+    """(`_recent_gains`, suspect, fits with it undone) for the likeliest, the best first."""
     sample = _sample(pairs, before)
 
     def best_of(cause: Cause, values: np.ndarray, exact: bool = False) -> tuple[float, Suspect]:
@@ -265,52 +306,25 @@ def explain(trail: Trail, causes: Sequence[Cause]) -> Explanation | None:
         return best_of(suspect.cause, nearby, exact=True)[1] if suspect.cause.step else suspect
 
     rough = sorted((best_of(each, each.values) for each in causes), key=lambda each: -each[0])
+    least = max(_CLEAR_GAIN, rough[0][0] / 2)
+    suspects = [refined(refined(each, 1), 0.25) for gain, each in rough[:4] if gain > least]
+    # Driving towards a wall shows that a camera faces aside, but not to which side.
+    suspects += [Suspect(YAW, -s.value) for s in suspects if s.cause is YAW and abs(s.value) < 3]
     tried = []
-    for suspect in (each for gain, each in rough[:4] if gain > max(_CLEAR_GAIN, rough[0][0] / 2)):
-        suspect = refined(refined(suspect, 1), 0.25)
-        # Driving towards a wall shows that a camera faces aside, but not to which side.
-        for each in [suspect] + [Suspect(YAW, -suspect.value)] * (
-            suspect.cause is YAW and abs(suspect.value) < 3
-        ):
-            after = each.fits(views, pairs, before)
-            # A mistake that began on the way is the rarer case.
-            gains = _recent_gains(before, after) - min(0.1 * spoiled(before, after).sum(), 0.6)
-            tried.append((gains, each, after))
-    tried.sort(key=lambda each: -each[0].max())
-    suspects = [each for gain, each, _ in tried if gain.max() >= _RIVAL * tried[0][0].max()]
-    if not suspects or any(abs(each.value) < each.cause.least for each in suspects):
-        return None
+    for each in suspects:
+        after = each.fits(views, pairs, before)
+        rarity = min(0.1 * spoiled(before, after).sum(), 0.6)  # of a mistake that began on the way
+        tried.append((_recent_gains(before, after) - rarity, each, after))
+    return sorted(tried, key=lambda each: -each[0].max())
 
-    gains, _, after = tried[0]
-    is_recent = pairs[:, 0] >= pairs[gains.argmax(), 0]
-    is_mended, is_spoiled = mended(before, after) & is_recent, spoiled(before, after)
-    is_left = (before < POOR_FIT) & ~(after > POOR_FIT)
-    if 4 * (is_spoiled & is_recent).sum() + (is_left & is_recent).sum() >= is_mended.sum():
-        return None
-    stretches, reached = 0, -1
-    for older, newer in sorted(pairs[is_mended].tolist(), key=lambda pair: pair[1]):
-        stretches, reached = (stretches + 1, newer) if older > reached else (stretches, reached)
-    is_new = is_spoiled.sum() > 0.2 * is_mended.sum()
-    is_repeated = stretches >= 2 + is_new or (is_mended.sum() >= 8 and not is_spoiled.any())
-    is_proven = is_repeated and _gains(before, after)[is_mended].sum() > _PROOF
-    weights = 1 + np.array([views[newer].breaks for newer in pairs[:, 1]])
-    is_stark = is_mended & (after > 0.8) & (before < (0.7 if suspects[0].cause is DELAY else 0.5))
-    if not is_proven and weights[is_stark].sum() < 2 + is_new:
-        return None
-    if not is_proven and any(each.cause in _TILTS for each in suspects):
-        return None  # a robot tilts on a ramp
-    # It began after the last views that it would spoil, or with a view that it cannot join up.
-    is_lone = (
-        np.bincount(pairs[is_left, 1], minlength=len(views))
-        > np.bincount(pairs[after > POOR_FIT, 1], minlength=len(views)) * 3 + 1
-    )
-    ends = pairs[is_spoiled & is_new, 1].tolist() + np.flatnonzero(is_lone).tolist()
-    ends += [newer for newer in pairs[is_left, 1] if views[newer].breaks]
-    since = int(max(ends, default=0))
-    first = min(since, pairs[mended(before, after)].max(axis=1).min() - 1)
-    return Explanation(
-        suspects, bool(is_proven), since, views[first].stamp_ns - 1 if since else None
-    )
+
+def _stretches(pairs: np.ndarray) -> int:
+    """How many of these pairs can be chosen so that no two share a part of the way."""
+    count, reached = 0, -1
+    for older, newer in sorted(pairs.tolist(), key=lambda pair: pair[1]):
+        if older > reached:
+            count, reached = count + 1, newer
+    return count
 
 
 def _sample(pairs: np.ndarray, fits: np.ndarray) -> np.ndarray:

@@ -12,10 +12,11 @@ from onecanvas_ros.core.geometry import invert, separation
 from onecanvas_ros.core.records import Frame, Keyframe
 from onecanvas_ros.ingest.camera import rectify
 from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
-from onecanvas_ros.ingest.geometry.camera_check import CameraCheck, Mend
+from onecanvas_ros.ingest.geometry.camera_check import CameraCheck
+from onecanvas_ros.ingest.geometry.review import Mend
 from onecanvas_ros.ingest.geometry.set_aside import SetAside
 from onecanvas_ros.ingest.geometry.surfaces import Surface
-from onecanvas_ros.ingest.geometry.trail import Motion, Trail, View
+from onecanvas_ros.ingest.geometry.trail import Motion, View
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import full_image
@@ -59,18 +60,18 @@ class GeometryMonitor:
         self._checks = {name: self._checks[name] for name in feeds}
 
     def agreement(self, camera: str) -> float | None:
-        return self._checks[camera].agreement
+        return self._checks[camera].evidence.agreement
 
     def doubts(self, unchecked: bool = True) -> list[str]:
         """What has no fault, but is not confirmed either."""
         doubts = []
         for name, check in self._checks.items():
-            if check.is_doubtful and not check.fault:
+            if check.evidence.is_doubtful and not check.fault:
                 doubts.append(
-                    f"The views of the camera {name!r} agree on only {check.agreement:.0%} of "
-                    "shared surfaces. Check its calibration and the odometry."
+                    f"The views of the camera {name!r} agree on only {self.agreement(name):.0%} "
+                    "of shared surfaces. Check its calibration and the odometry."
                 )
-            elif unchecked and check.trail.views and not (check.is_checked or check.fault):
+            elif unchecked and check.trail.views and not (check.evidence.is_checked or check.fault):
                 doubts.append(
                     f"The geometry of the camera {name!r} is unchecked: that takes overlapping "
                     "views, both while driving and while turning."
@@ -85,19 +86,19 @@ class GeometryMonitor:
         """Faults and corrections stay, since they are of the robot and not of the memory."""
         self.aside.segments.clear()
         for each in self._checks.values():
-            each.trail = Trail()
+            each.trail.clear()
 
     def on_jump(self, description: str, new_from_old: np.ndarray) -> None:
         self._break_off(description, _EVER_NS, _EVER_NS, None)
         self.aside.shift(new_from_old, by_odometry=True)
         for each in self._checks.values():
-            each.trail = Trail()
+            each.trail.clear()
 
     def confirm(self, feed: CameraFeed) -> None:
         """A resting camera has seen nothing new."""
         check = self._checks[feed.plan.name]
         had_fault = check.fault
-        check.confirm()
+        check.evidence.confirm(Motion.LOOK)
         check.trail.look_up_tracks(feed.odom_from_camera)
         if had_fault:
             self._conclude()
@@ -105,7 +106,7 @@ class GeometryMonitor:
     def check_pose(self, feed: CameraFeed, as_mounted: Frame) -> None:
         """All that can be checked of a frame without a sensor's depth."""
         has_base = self._poses.has_base(feed.frame)
-        self._checks[feed.plan.name].axes.add(as_mounted.fixed_from_camera, has_base)
+        self._checks[feed.plan.name].evidence.axes.add(as_mounted.fixed_from_camera, has_base)
 
     def observe(self, feed: CameraFeed, candidate: KeyframeCandidate) -> None:
         check, frame = self._checks[feed.plan.name], candidate.as_mounted
@@ -119,7 +120,7 @@ class GeometryMonitor:
         view.base, view.base_up = candidate.frame.base, None if base is None else base[:3, 2]
         self._admit(check, view, frame, candidate.frame)
         check.trail.look_up_tracks(feed.odom_from_camera)
-        if mend := check.review():
+        if mend := check.review(view):
             self._mend(check, mend)
         self._conclude()
 
@@ -141,17 +142,17 @@ class GeometryMonitor:
         checks = self._checks.values()
         if all(each.may_rejoin for each in checks) and self.aside.rejoin():
             for each in checks:
-                each.confirm(~Motion.NONE)
+                each.evidence.confirm(~Motion.NONE)
         if not (fault := self.fault):
             self._reported.clear()
         elif (gist := "".join(filter(str.isalpha, fault.cause))) not in self._reported:
             self._reported.add(gist)
             _log.warning("%s", fault)
-        lasting = (each.fault for each in checks if not each.is_passing)
+        lasting = (each.fault for each in checks if each.evidence.is_firm)
         self.past_fault = next(filter(None, lasting), self.past_fault)
         in_use = {each.camera for each in self._memory.keyframes if not each.restored}
         self._memory.place.geometry_checked = not fault and all(
-            each.is_checked for each in checks if each.feed.plan.name in in_use
+            each.evidence.is_checked for each in checks if each.feed.plan.name in in_use
         )
 
     def _break_off(self, why: str, until_ns: int, anew_ns: int, by: CameraCheck | None) -> None:

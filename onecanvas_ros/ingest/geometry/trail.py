@@ -14,7 +14,13 @@ from onecanvas_ros.core.geometry import invert, separation, transform
 from onecanvas_ros.core.records import BaseHeight, KeyframeImages
 from onecanvas_ros.ingest.camera.correction import rotation
 from onecanvas_ros.ingest.geometry.floor_fit import FloorFit
-from onecanvas_ros.ingest.geometry.surfaces import Comparison, Surface, both_ways, turns_about
+from onecanvas_ros.ingest.geometry.surfaces import (
+    Comparison,
+    Matches,
+    Surface,
+    both_ways,
+    turns_about,
+)
 
 GOOD_FIT, POOR_FIT = 0.7, 0.55
 OFFSETS_S = np.arange(-20, 11) * 0.05  # at which a view's pose is known, around its stamp
@@ -113,6 +119,9 @@ class Trail:
         """Compare no later view with the present ones."""
         self.start = self._count
 
+    def clear(self) -> None:
+        self.views = []
+
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """The (older, newer) indices of views from different places, in order, and their fits."""
         places = {view.number: at for at, view in enumerate(self.views)}
@@ -150,7 +159,8 @@ class Trail:
 
     def _compare(self, view: View, earlier: list[View]) -> Break | None:
         lagged = [earlier[-lag] for lag in _LAGS if lag <= len(earlier)]
-        rest = sorted(set(earlier) - set(lagged), key=lambda each: _unlikeness(each, view))
+        rest = [each for each in earlier if each not in lagged]
+        rest.sort(key=lambda each: _unlikeness(each, view))
         others = sorted([*lagged, *rest[:_OLDER]], key=lambda each: each.number)
         surfaces, poses = zip(*((each.surface, each.pose) for each in (*others, view)), strict=True)
         pairs = np.array([(len(others), at) for at in range(len(others))])
@@ -170,8 +180,11 @@ class Trail:
                 view.proves |= motion & ~Motion.DRIVE
                 view.proves |= Motion.DRIVE if shows_scale[at] else Motion.NONE
                 view.proves |= Motion.AIM if shows_aim[at] else Motion.NONE
+        return self._find_break(view, others, matches)
 
+    def _find_break(self, view: View, others: list[View], matches: Matches) -> Break | None:
         # The newest view that disagrees, along with nearly all before it.
+        fits = matches.fit()[0]
         known = np.flatnonzero(np.isfinite(fits))
         usual = self._usual_fit()
         is_poor = fits[known] < max(POOR_FIT, (usual - 0.2) * (len(known) >= 3))
