@@ -356,3 +356,23 @@ def test_a_cause_is_still_looked_for_after_a_clear():
         ingest.feed(packet, 24 + at_s)
 
     assert "camera.depth_scale=0.25" in ingest.geometry.corrected["camera"].remedy
+
+
+def in_millimetres(at, turn):
+    at.x, at.y = 1000 * at.x, 1000 * at.y
+
+
+def w_first(at, turn):
+    turn.x, turn.y, turn.z, turn.w = turn.w, turn.x, turn.y, turn.z
+
+
+@pytest.mark.parametrize(
+    ("change", "remedy"), [(in_millimetres, "is in metres"), (w_first, "order of a quaternion")]
+)
+def test_odometry_in_another_convention_is_named(change, remedy):
+    def condition(shot):
+        change(
+            shot.tf.transforms[0].transform.translation, shot.tf.transforms[0].transform.rotation
+        )
+
+    assert remedy in played(scenes.room_frames()[:12], None, condition).geometry.fault.remedy

@@ -120,10 +120,13 @@ class FloorCheck:
             if not stands and (self.knows_base_height or under_m > _HIGHEST_BASE_M):
                 self.misplaced = view
             return
+        # In a scene that is shrunk this far, the floor's height need not even be steady.
+        is_tiny = max(floor.below_camera_m, self._deepest_m) < 0.35 * view.base.below_camera_m
         if floor.below_camera_m > 1.1 * self._deepest_m:
-            self._deepest_m, self._sectors, self.misplaced = floor.below_camera_m, set(), None
-            self._worst_m = 0.0
-        if floor.is_lowest and floor.below_camera_m > 0.9 * self._deepest_m:
+            self._deepest_m = floor.below_camera_m
+            if not is_tiny:
+                self._sectors, self.misplaced, self._worst_m = set(), None, 0.0
+        if floor.is_lowest and (is_tiny or floor.below_camera_m > 0.9 * self._deepest_m):
             self._sectors.add(_sector(view))
             largest_m2 = _LARGEST_TABLE_M2 if -under_m > _LOWEST_TABLE_M else 1.0
             if floor.area_m2 > largest_m2 or len(self._sectors) >= 6:

@@ -38,7 +38,13 @@ class LinkWatch:
         self._usual_s = 0.0  # about the longest recent time between two samples
         self._smooth = np.zeros(7)  # the sum of its small steps
         self._detours: deque[tuple[int, float]] = deque(maxlen=64)
+        self._jumps_ns: deque[int] = deque(maxlen=4)
         self._newest_ns = 0
+
+    @property
+    def keeps_jumping(self) -> bool:
+        jumps_ns = self._jumps_ns
+        return len(jumps_ns) == jumps_ns.maxlen and 0 <= self._newest_ns - jumps_ns[0] < 5 * 10**9
 
     @property
     def has_travelled(self) -> bool:
@@ -48,7 +54,10 @@ class LinkWatch:
     @property
     def is_zigzagging(self) -> bool:
         return any(
-            sum(size > least and self._newest_ns - at_ns < s * 1e9 for at_ns, size in self._detours)
+            sum(
+                size > least and 0 <= self._newest_ns - at_ns < s * 1e9
+                for at_ns, size in self._detours
+            )
             >= count
             for least, count, s in _ZIGZAGS
         )
@@ -87,6 +96,7 @@ class LinkWatch:
             self._note_motion(old, new, moved_m + turned_rad)
             return None
         self._mark = new
+        self._jumps_ns.append(new.stamp_ns)
         return Jump(what, pose_matrix(new.pose) @ invert(pose_matrix(old.pose)))
 
     def _note_motion(self, old: Link, new: Link, size: float) -> None:

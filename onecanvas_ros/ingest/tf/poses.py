@@ -42,6 +42,7 @@ class Poses:
         self._own_odom = ""  # the one that the first camera hangs from
         self._watches = defaultdict[str, LinkWatch](lambda: LinkWatch(config.max_speed_m_s))
         self._was_level = False
+        self._first_up: np.ndarray | None = None
         self._tilt: GeometryError | None = None
         self._fault: GeometryError | None = None
         for text in config.static:
@@ -62,6 +63,12 @@ class Poses:
                     "publishers.",
                     "Let only one node publish it: turn TF off in the base driver, the filter, the "
                     "camera driver or the second localizer.",
+                )
+            if watch.keeps_jumping and child == self._carrier:
+                return GeometryError(
+                    f"The pose of {child!r} in TF keeps jumping.",
+                    "Check that odometry is in metres, and that only one node publishes it. If "
+                    "the robot is that fast, raise frames.max_speed_m_s.",
                 )
         return self._fault or self._tilt
 
@@ -170,11 +177,19 @@ class Poses:
             raise TransformError(fault.cause, fault.remedy, "bad_transform")
 
     def _check_level(self, base: np.ndarray) -> None:
+        if self._first_up is None:
+            self._first_up = base[:3, 2]
         self._was_level |= base[2, 2] > _LEVEL
         self._tilt = None
         if base[2, 2] < (_UPRIGHT if self._was_level else _LEVEL):
             by = f"{self._base!r} shows, unless frames.base should name another frame"
             self._tilt = tilted_world(self.buffer, self.fixed, base[:3, 2], by)
+            if base[:3, 2] @ self._first_up < _LEVEL:  # so no fixed turn would level it
+                self._tilt = GeometryError(
+                    f"The z axis of {self._base!r} does not point up, and does not keep its tilt.",
+                    "Unless the robot has tipped over, check the orientation in its odometry: "
+                    "the order of a quaternion is x, y, z, w.",
+                )
 
     def _base_of(self, camera_frame: str) -> str:
         self._base = self._base or self._named(camera_frame, _BASE_NAMES)
