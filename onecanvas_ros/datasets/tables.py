@@ -114,6 +114,8 @@ def read_text(path: Path, limit_bytes: int = limits.TABLE_BYTES) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise DatasetError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    if not data:
+        return ""
     # Try fixed encodings in order, since a statistical detector misreads some valid UTF-8.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""

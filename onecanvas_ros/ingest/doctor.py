@@ -65,10 +65,11 @@ def trial_ingest(config: Config) -> Ingest:
 def examine_recording(source: Path, config: Config, on_progress: Callable[[float], None]) -> Report:
     """Read every message, and put the cameras' through ingest."""
     if archive.is_saved_memory(source):
-        keyframes, _ = archive.read(source, trial_ingest(config).memory)
+        keyframes, place = archive.read(source, trial_ingest(config).memory)
         report = Report(
             {}, 0.0, notes=[f"This is a whole saved memory of {len(keyframes)} frames."]
         )
+        report.notes += ["Its geometry had not been checked."] * (not place.geometry_checked)
         _examine_canvas(report, keyframes)
         _examine_floor(report, keyframes)
         examine_machine(report, config.model)
@@ -205,11 +206,19 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     for problem in ingest.problems(now_s):
         report.add(problem)
     geometry = ingest.geometry
-    for fault in (geometry.fault or geometry.past_fault, *geometry.corrected.values()):
-        if fault:
-            report.add(fault)
+    if fault := geometry.fault or geometry.past_fault:
+        report.add(fault)
+    for name, corrected in geometry.corrected.items():
+        # A correction that has not made the views agree is no advice.
+        if name in ingest.cameras and not (geometry.fault or geometry.is_doubtful(name)):
+            report.add(corrected)
     for name, feed in ingest.cameras.items():
         report.cameras[name] = camera_figures(feed, ingest.geometry.agreement(name))
+        if geometry.is_doubtful(name) and not geometry.fault:
+            cause = (
+                f"The views of the camera {name!r} agree poorly, and no usual mistake explains it."
+            )
+            report.add(SensorError(cause, "Check its calibration, its settings and the odometry."))
         for reason, error in feed.stats.errors.items():
             outage_s = feed.stats.outage_s[reason]
             cause = f"{feed.stats.drops[reason]} frames were dropped as {reason}: {error.cause}"
@@ -236,12 +245,13 @@ def examine_ingest(report: Report, ingest: Ingest, now_s: float) -> None:
     _examine_depth(report, ingest)
     if ingest.jumps:
         jumped = SensorError(
-            f"Odometry jumped or restarted {ingest.jumps} times, which sets the memory aside.",
-            "Check its driver, or raise frames.max_speed_m_s if the robot is that fast.",
+            f"Odometry jumps or restarts, which sets the memory aside. Count: {ingest.jumps}.",
+            "Check its driver. For a robot faster than 10 m/s, raise frames.max_speed_m_s.",
         )
         report.add(jumped)
     report.notes += [
-        f"{each} Earlier frames were set aside." for each in dict.fromkeys(geometry.breaks)
+        f"{each} Earlier frames were set aside, to rejoin if they fit."
+        for each in dict.fromkeys(geometry.breaks)
     ]
     if ingest.rewinds:
         report.notes.append(f"Time ran backwards {ingest.rewinds} times, which clears the memory.")

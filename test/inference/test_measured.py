@@ -281,3 +281,13 @@ def test_a_far_off_fixed_frame_changes_no_answer(parser_model):
     assert engine.ask("How high is the top of the couch?", robot).value == pytest.approx(
         0.8, abs=0.06
     )
+
+
+def test_what_is_above_a_thing_is_the_lowest_of_several(parser_model):
+    lower = block("bag", (0.2, 3.25, 0.95), (0.7, 3.45, 1.15))
+    upper = block("lamp", (-0.5, 2.7, 1.6), (-0.1, 3.1, 1.8))
+    scene = Scene(THINGS[0], lower, upper, building=(FLOOR, *WALLS))
+    scene.vocabulary = "couch", "lamp", "bag"
+    scene.look([(x, -1, math.pi / 2) for x in (-0.5, 0, 0.5)], base=BaseHeight(BASE_FROM_CAMERA[2]))
+
+    assert engine_of(scene, parser_model).ask("What is above the couch?", ROBOT).text == "bag"

@@ -185,7 +185,7 @@ def test_lettered_options_become_the_things_to_compare(parser):
     ("question", "cause"),
     [
         ("How many chairs are in the kitchen?", "The qualifier 'in the kitchen' cannot be"),
-        ("What colour is the sofa?", "does not ask for one thing that can be measured"),
+        ("What colour is the sofa?", "not understood as one of the kinds that can be measured"),
         ("Where is the sofa?\nA. north\nB. south", "The direction 'north' cannot be"),
         ("How far is the sofa?" + " Thanks." * 400 + " The other one.", "at most 128"),
         (" \n", "empty"),

@@ -84,7 +84,7 @@ def test_the_setting_that_a_correction_names_is_right_from_the_start(fault, size
 @pytest.mark.parametrize(
     ("fault", "size", "cause"),
     [
-        ("odometry_scale", 1.6, "scale of the odometry.*floor lies at the base"),
+        ("odometry_scale", 1.6, "odometry gives about 1.[5-7] times the true distance"),
         ("turn_scale", 1.3, "turns about 0.7. times as far"),
         ("two_publishers", 0.05, "two publishers"),
         ("frozen_odometry", 1, "odometry has stopped"),

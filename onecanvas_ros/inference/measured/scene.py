@@ -156,8 +156,14 @@ class Scene:
         sign = -1 if reference.pick == "farthest" else 1
         fit, best = self._qualifiers(reference), None
 
+        def apart_m(one: LocatedObject, other: LocatedObject) -> float:
+            between_m = max(bottom_m(one) - top_m(other), bottom_m(other) - top_m(one), 0)
+            return math.hypot(
+                gap_m(one, other), between_m * (reference.relation in ("above", "under"))
+            )
+
         def rank(found: LocatedObject) -> float:
-            return sign * min(gap_m(found, each) for each in centres)
+            return sign * min(apart_m(found, each) for each in centres)
 
         guesses = self._locator.guesses(self._selection.remembered, self._on_progress)
         rough = [

@@ -93,7 +93,7 @@ class QuestionParser:
         kinds, roles, owners = self._tagger.predict(words)
         if (kind := KINDS[kinds.argmax()]) == "other":
             raise NotMeasurableError(
-                "The question does not ask for one thing that can be measured."
+                "The question is not understood as one of the kinds that can be measured."
             )
         tagged = [
             TaggedWord(word, ROLES[role], OWNERS[owner])

@@ -13,12 +13,15 @@ from onecanvas_ros.core.records import Frame
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Correction:
-    """`turn` is the pose of the true optical frame in the one that TF gives."""
+    """Attributes:
+    ranges: 1 turns ranges along rays into depths, and -1 undoes that.
+    turn: the pose of the true optical frame in the one that TF gives.
+    """
 
     depth_scale: float = 1.0
     focal_scale: float = 1.0
     time_offset_s: float = 0.0
-    depth_is_range: bool = False
+    ranges: int = 0
     turn: np.ndarray = dataclasses.field(default_factory=lambda: np.eye(4))
 
     @classmethod
@@ -30,7 +33,7 @@ class Correction:
             config.depth_scale,
             config.focal_scale,
             config.time_offset_s,
-            config.depth_is_range,
+            int(config.depth_is_range),
             turn,
         )
 
@@ -42,24 +45,39 @@ class Correction:
         return Correction(
             self.depth_scale * other.depth_scale,
             self.focal_scale * other.focal_scale,
-            self.time_offset_s + other.time_offset_s,
-            self.depth_is_range or other.depth_is_range,
+            round(self.time_offset_s + other.time_offset_s, 6),
+            self.ranges + other.ranges,
             self.turn @ other.turn,
+        )
+
+    def inverse(self) -> "Correction":
+        scales = 1 / self.depth_scale, 1 / self.focal_scale
+        return Correction(*scales, -self.time_offset_s, -self.ranges, invert(self.turn))
+
+    def rounded(self) -> "Correction":
+        """Without the parts that are too small to have been measured."""
+        axes = BODY_FROM_OPTICAL if self.has_body_axes else np.eye(4)
+        return Correction(
+            1.0 if abs(self.depth_scale - 1) < 0.025 else self.depth_scale,
+            1.0 if abs(self.focal_scale - 1) < 0.025 else self.focal_scale,
+            0.0 if abs(self.time_offset_s) < 0.035 else self.time_offset_s,
+            self.ranges,
+            axes if separation(self.turn, axes)[1] < 0.035 else self.turn,
         )
 
     def with_lens(self, frame: Frame) -> Frame:
         """The frame with its focal length corrected, and ranges made depths."""
-        if self.focal_scale == 1 and not self.depth_is_range:
+        if self.focal_scale == 1 and not self.ranges:
             return frame
         lens, depth_m = frame.intrinsics, frame.depth_m
         lens = Pinhole(lens.fx * self.focal_scale, lens.fy * self.focal_scale, lens.cx, lens.cy)
-        if self.depth_is_range:
+        if self.ranges:
             v, u = (
                 (np.arange(cells, dtype=np.float32) + 0.5) * pixels / cells - 0.5
                 for pixels, cells in zip(frame.rgb.shape, depth_m.shape, strict=False)
             )
             x, y = (u - lens.cx) / lens.fx, (v[:, None] - lens.cy) / lens.fy
-            depth_m = depth_m / np.sqrt(1 + x**2 + y**2)
+            depth_m = depth_m / np.sqrt(1 + x**2 + y**2) ** self.ranges
         return dataclasses.replace(frame, depth_m=depth_m, intrinsics=lens)
 
     def as_settings(self, config: CameraConfig) -> str:
@@ -70,7 +88,8 @@ class Correction:
             for name in ("depth_scale", "focal_scale", "time_offset_s")
             if not math.isclose(getattr(self, name), getattr(given, name), rel_tol=1e-4)
         ]
-        changes += ["camera.depth_is_range=true"] * (self.depth_is_range != given.depth_is_range)
+        if self.ranges != given.ranges:
+            changes.append(f"camera.depth_is_range={'true' if self.ranges else 'false'}")
         axes = BODY_FROM_OPTICAL if self.has_body_axes else np.eye(4)
         if not np.array_equal(axes, _axes(config)):
             changes.append(f"camera.axes={'body' if self.has_body_axes else 'optical'}")

@@ -70,7 +70,7 @@ class CameraFeed:
         return self._config.depth.base_height_m
 
     def correct(self, further: Correction) -> None:
-        self._builder.correction = self.correction.then(further)
+        self._builder.correction = self.correction.then(further).rounded()
         self.retract()
 
     def odom_from_camera(self, stamp_ns: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -118,7 +118,12 @@ RANGES = Cause(
     0,
     lambda views, _: _poses(views)[None],
     lambda _: "its depth is the distance along each ray, not along the optical axis",
-    lambda *_: Correction(depth_is_range=True),
+    lambda *_: Correction(ranges=1),
+)
+DEPTHS = replace(
+    RANGES,
+    describe=lambda _: "its depth is along the optical axis, and not the distance along each ray",
+    correction=lambda *_: Correction(ranges=-1),
 )
 YAW = _turned(
     _vertical,
@@ -169,6 +174,7 @@ _TILTS = (
 CAUSES = (
     SCALE,
     RANGES,
+    DEPTHS,
     YAW,
     AXES,
     *_TILTS,
@@ -177,7 +183,7 @@ CAUSES = (
         0.1,
         0.06,
         partial(_stretched, (-1, -1, 0, 0)),
-        lambda log: f"its true focal length is about {math.exp(log):.2g} times that in CameraInfo",
+        lambda log: f"its true focal length is about {math.exp(log):.2g} times the calibrated one",
         lambda _, log: Correction(focal_scale=usual_unit(math.exp(log))),
         "Calibrate the camera at this resolution.",
     ),
@@ -350,10 +356,9 @@ def _fits(
     exact: bool = False,
 ) -> np.ndarray:
     used = set(pairs.ravel().tolist())
-    surfaces = [
-        view.surface.from_ranges if cause is RANGES and at in used else view.surface
-        for at, view in enumerate(views)
-    ]
+    surfaces = [each.surface for each in views]
+    for at in used if cause in (RANGES, DEPTHS) else ():
+        surfaces[at] = surfaces[at].from_ranges if cause is RANGES else surfaces[at].as_ranges
     poses = cause.undone(views, values)
     has_pose = np.isfinite(poses[..., 0, 0])
     poses = np.where(has_pose[..., None, None], poses, np.eye(4))

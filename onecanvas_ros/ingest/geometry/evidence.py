@@ -9,7 +9,7 @@ from onecanvas_ros.ingest.geometry.floor_check import FloorCheck
 from onecanvas_ros.ingest.geometry.floor_fit import fit_floor
 from onecanvas_ros.ingest.geometry.trail import Break, Motion, Trail, View
 
-_DOUBTFUL = 0.6  # a median fit
+_DOUBTFUL, _GROSS = 0.6, 0.5  # median fits
 
 
 class Evidence:
@@ -56,6 +56,8 @@ class Evidence:
             self._note_break(view, found)
         self.proven |= view.proves
         self.confirm(view.proves)
+        if len(self.trail.unbroken) > 6 and (self.agreement or 1) < _GROSS:
+            self.distrust()
         if not self.axes.points_up:
             self.floor.knows_base_height |= knows_base_height
             self.floor.add(view, base_up, is_scale_right=Motion.DRIVE in self.proven)

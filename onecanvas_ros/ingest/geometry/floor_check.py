@@ -72,7 +72,7 @@ class FloorCheck:
         tilt, level = floor.tilt(view.surface.up), self._level
         angle_rad = float(np.linalg.norm(tilt))
         if angle_rad < _LEVEL_RAD:
-            self._level, self.world_up = view, None
+            self._level, self.world_up, self.mount_tilt = view, None, None
             if floor.area_m2 > _LARGEST_TABLE_M2 or is_at_base(view):
                 self.slope_rad = 0.0
                 self._sloping.clear()

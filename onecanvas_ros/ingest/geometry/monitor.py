@@ -62,6 +62,9 @@ class GeometryMonitor:
     def agreement(self, camera: str) -> float | None:
         return self._checks[camera].evidence.agreement
 
+    def is_doubtful(self, camera: str) -> bool:
+        return self._checks[camera].evidence.is_doubtful
+
     def doubts(self, unchecked: bool = True) -> list[str]:
         """What has no fault, but is not confirmed either."""
         doubts = []
@@ -190,13 +193,20 @@ class GeometryMonitor:
         check.restart()
         for view in views:
             self._admit_again(check, view, mend)
-        if mend.what:
+        findings = self._findings[name]
+        findings[:] = (
+            [*findings[-2:], mend.what]
+            if mend.what
+            else findings[: -1 if mend.is_retraction else None]
+        )
+        if not findings:
+            self.corrected.pop(name, None)
+        elif mend.what or mend.is_retraction:
             self.past_fault = None
-            self._findings[name] = [*self._findings[name][-2:], mend.what]
             settings = feed.correction.as_settings(feed.plan.config)
             self.corrected[name] = feed.plan.addressed(
                 GeometryError(
-                    f"The camera {name!r} is being corrected: {'; '.join(self._findings[name])}.",
+                    f"The camera {name!r} is being corrected: {'; '.join(findings)}.",
                     f"To have it right from the start, set {settings}."
                     if settings
                     else "That undoes the earlier correction.",

@@ -38,8 +38,12 @@ def _explained(evidence: Evidence, feed: CameraFeed) -> GeometryError | None:
         return GeometryError(f"{cause} It may be that {likely}.", _MOVE_ON)
     remedy = best.cause.remedy
     if best.cause is causes.SCALE and evidence.floor.was_at_base:
-        remedy = "The floor lies at the base, so check the odometry's wheel size or scale."
-    elif found.correction:
+        return GeometryError(
+            f"{cause} The floor shows its depth to be right, so most likely the odometry gives "
+            f"about {math.exp(best.value):.2g} times the true distance.",
+            "Correct the odometry's wheel size or scale.",
+        )
+    if found.correction:
         tried = _settings(feed, found.correction)
         remedy += f" If the odometry is right, set {tried}, under which these views agree."
     return GeometryError(f"{cause} Most likely {best}.", remedy)
@@ -90,6 +94,12 @@ def _of_the_floor(evidence: Evidence, feed: CameraFeed) -> GeometryError | None:
             "wrong.",
             remedy,
         )
+    if evidence.floor.mount_tilt and not evidence.awaited:
+        return GeometryError(
+            f"The camera {name!r} sees the floor tilted, and levelling it did not make its views "
+            "agree.",
+            "Check its mounting in TF, and its stamps against the clock of TF.",
+        )
     if evidence.floor.slope_rad:
         return GeometryError(
             f"The camera {name!r} sees the floor slope against the walls in every direction, by "
@@ -105,6 +115,12 @@ def _unexplained(evidence: Evidence, name: str) -> GeometryError | None:
             f"The views of the camera {name!r} keep contradicting each other, and no single usual "
             "mistake in its depth, mounting, stamps or odometry explains it.",
             "View the depth cloud in RViz, in the fixed frame, while the robot moves.",
+        )
+    if evidence.awaited and sum(each.breaks for each in evidence.trail.views[-4:]) >= 3:
+        return GeometryError(
+            f"What the camera {name!r} sees keeps changing in a way that odometry does not account "
+            "for: the odometry has stopped, or the robot is being carried.",
+            "Check that its pose in TF follows the robot.",
         )
     if evidence.awaited:
         return GeometryError(

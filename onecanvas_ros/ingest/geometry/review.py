@@ -16,7 +16,6 @@ from onecanvas_ros.ingest.geometry.floor_check import is_level
 from onecanvas_ros.ingest.geometry.floor_fit import fit_floor, shows_ranges
 from onecanvas_ros.ingest.geometry.trail import GOOD_FIT, POOR_FIT, View, is_at_base
 
-_GROSS = 0.35  # a median fit
 _ODOMETRY_ERROR = 0.14  # in scale, which counts as drift
 _WIDEST_YAW_RAD = math.pi / 4  # beyond it, odometry with a wrong sign is as likely
 _LONGEST_PAUSE = 3  # views between two searches, since each takes about 30 ms
@@ -25,17 +24,23 @@ _LONGEST_PAUSE = 3  # views between two searches, since each takes about 30 ms
 class Mend(NamedTuple):
     """The views from the index `since` on are to be remembered anew, with a further correction.
 
-    `what` is empty if a fault has ended. Then, and if `since` is 0, older frames are wrong too.
+    `what` is empty if a fault has ended or a correction is retracted. Then, and if `since` is 0,
+    older frames are wrong too.
     """
 
     correction: Correction
     since: int
     what: str = ""
     right_until_ns: int | None = None  # if later frames before `since` may be wrong as well
+    by_floor: bool = False  # a tilt that no motion has confirmed
+    is_retraction: bool = False  # of such a tilt
 
 
 class Review:
-    def __init__(self, evidence: Evidence, feed: CameraFeed) -> None:
+    """Unless it `trusts_floor`, it takes no tilt of the floor for one of the camera."""
+
+    def __init__(self, evidence: Evidence, feed: CameraFeed, trusts_floor: bool) -> None:
+        self.trusts_floor = trusts_floor
         self._evidence, self._trail, self._floor = evidence, evidence.trail, evidence.floor
         self._feed = feed
         self._against: defaultdict[Suspect, list[View]] = defaultdict(list)
@@ -51,16 +56,20 @@ class Review:
         return mend and _dated_by_floor(mend, self._trail.views)
 
     def _from_one_view(self, view: View) -> Mend | None:
-        views = self._trail.views
+        views, correction = self._trail.views, self._feed.correction
         since = views.index(self._trail.unbroken[0])
-        is_open = not (self._evidence.proven or self._feed.correction.depth_is_range)
+        is_open = not (self._evidence.proven or correction.ranges)
         if is_open and shows_ranges(view.surface):
-            return Mend(Correction(depth_is_range=True), since, causes.RANGES.describe(1))
-        if self._evidence.axes.points_up and view.base:
-            floor = fit_floor(view.surface, view.surface.up @ BODY_FROM_OPTICAL[:3, :3])
+            return Mend(Correction(ranges=1), since, causes.RANGES.describe(1))
+        # Either its axes are wrong, or it faces the ceiling or lies on its side.
+        way = -1 if correction.has_body_axes else 1
+        is_on_its_side = way < 0 and abs(view.surface.up[0]) > 0.7 and not self._floor.was_at_base
+        if (self._evidence.axes.points_up or is_on_its_side) and not self._evidence.proven:
+            turn = np.linalg.matrix_power(BODY_FROM_OPTICAL, way)
+            floor = fit_floor(view.surface, view.surface.up @ turn[:3, :3])
             if is_at_base(View(view.surface, view.pose, view.carrier, 0, True, view.base, floor)):
-                return Mend(Correction(turn=BODY_FROM_OPTICAL), 0, causes.AXES.describe(1))
-        if not self._floor.mount_tilt:
+                return Mend(Correction(turn=turn), 0, causes.AXES.describe(way))
+        if not (self._floor.mount_tilt and self.trusts_floor):
             return None
         turn, first, level = self._floor.mount_tilt
         degrees = math.degrees(separation(turn, np.eye(4))[1])
@@ -69,6 +78,7 @@ class Review:
             views.index(first) if first in views else since,
             f"it is tilted by {degrees:.0f}° from its mounting in TF, as the floor shows",
             level.stamp_ns if level else None,
+            by_floor=True,
         )
 
     def _refute(self, view: View) -> Mend | None:
@@ -120,11 +130,10 @@ class Review:
         return Mend(Correction(depth_scale=scale), 0, str(suspect))
 
     def _from_motion(self) -> Mend | None:
-        evidence, is_range = self._evidence, self._feed.correction.depth_is_range
-        possible = [each for each in causes.CAUSES if not (is_range and each is causes.RANGES)]
+        evidence = self._evidence
+        ruled_out = causes.RANGES if self._feed.correction.ranges else causes.DEPTHS
+        possible = [each for each in causes.CAUSES if each is not ruled_out]
         if not (found := causes.explain(self._trail, possible)):
-            if len(self._trail.unbroken) > 6 and (evidence.agreement or 1) < _GROSS:
-                evidence.distrust()
             return None
         best = found.suspects[0]
         # Motion cannot tell depth that is too large from odometry that is too small.
@@ -167,7 +176,7 @@ def _scale_to_base(view: View) -> float:
 def _dated_by_floor(mend: Mend, views: list[View]) -> Mend:
     """A mistake in depth, focal length or tilt moves the floor, which shows when it began."""
     change, up = mend.correction, views[-1].surface.up
-    keeps_lens = change.depth_scale == change.focal_scale == 1 and not change.depth_is_range
+    keeps_lens = change.depth_scale == change.focal_scale == 1 and not change.ranges
     right = [at for at, each in enumerate(views) if is_at_base(each) and is_level(each)]
     later = range(right[-1] + 1, len(views)) if right else ()
     if not later or (keeps_lens and up @ change.turn[:3, :3] @ up > 0.999):

@@ -51,6 +51,10 @@ class Surface:
         return Surface(cells_m, self.pinhole, self.up)
 
     @cached_property
+    def as_ranges(self) -> "Surface":
+        return Surface(np.linalg.norm(self.points_m, axis=2), self.pinhole, self.up)
+
+    @cached_property
     def samples(self) -> np.ndarray:
         """The flat indices of cells on upright surfaces, more densely on far ones.
 
