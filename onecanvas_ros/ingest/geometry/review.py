@@ -141,7 +141,7 @@ class Review:
             if scale := self._scale_by_floor(found, math.exp(each.value)):
                 correction = Correction(depth_scale=scale)
                 return Mend(correction, found.since, str(each), found.right_until_ns)
-            if abs(each.value) < _ODOMETRY_ERROR:
+            if abs(each.value) < _ODOMETRY_ERROR * (1 if found.is_proven else 1.5):
                 return None
         is_ambiguous = best.cause is causes.SCALE or (
             best.cause is causes.YAW and abs(best.value) > _WIDEST_YAW_RAD

@@ -30,6 +30,9 @@ _OLDER = 4  # further views to compare with, which look at the same place
 _REACH = 8.0, 8.0  # metres driven and radians turned, beyond which drift may explain anything
 _CONTRADICTED = 0.45  # share of the background that is confirmed
 _UNRELATED = 0.25  # a fit
+# On a ramp that odometry does not know of, walls lean by more than this, and a wrong pose or scale
+# would half explain that.
+_LEAN = 0.05
 _APART = 0.12  # metres or radians; two views from one place agree whatever is wrong
 
 
@@ -173,8 +176,9 @@ class Trail:
         shows_scale, shows_aim = (np.fmax(*two) < fits - 0.15 for two in (wrong[:2], wrong[2:]))
         for at, (other, fit) in enumerate(zip(others, fits, strict=True)):
             motion = _motion(other, view)
-            is_alike = Motion.TURN in motion or _leans_alike(other, view)
-            if other in lagged and Motion.MOVE in motion and is_alike:
+            is_level = max(abs(other.surface.lean), abs(view.surface.lean)) < _LEAN
+            is_telling = Motion.TURN in motion or is_level
+            if other in lagged and Motion.MOVE in motion and is_telling:
                 view.fits[other.number] = fit
             if other in lagged and fit > GOOD_FIT:
                 view.proves |= motion & ~Motion.DRIVE
@@ -198,11 +202,13 @@ class Trail:
         confirmed, refuted = (
             each[0, old[-2:]].sum() for each in matches.tally(*ways * [[0.05], [0.02]])
         )
-        shift = _slip(view, [others[at] for at in old], max(usual - 0.1, 0.75))
+        shift = None
+        if np.median(fits[old]) < max(POOR_FIT, usual - 0.18):
+            shift = _slip(view, [others[at] for at in old], max(usual - 0.1, 0.75))
         is_refuted = confirmed + 10 < _CONTRADICTED * (confirmed + refuted + 10)
         # From about the same place, there is no drift that could excuse a near miss.
-        is_nearby = (ways[:, old] < 1.2).all(axis=0)
-        far_fits = matches.fit(far_only=True)[0, old[is_nearby]]
+        nearby = [at for at in old if max(ways[:, at]) < 1.2 and _leans_alike(others[at], view)]
+        far_fits = matches.fit(far_only=True)[0, nearby]
         far_fits = far_fits[np.isfinite(far_fits)]
         if len(far_fits) >= 1 + (Motion.MOVE in _motion(others[old[-1]], view)):
             is_refuted |= np.median(far_fits) < _UNRELATED
@@ -266,8 +272,7 @@ def _unlikeness(first: View, second: View) -> float:
 
 
 def _leans_alike(first: View, second: View) -> bool:
-    """On a ramp that odometry does not know of, walls lean, and a wrong pose half explains that."""
-    return abs(first.surface.lean - second.surface.lean) < 0.05
+    return abs(first.surface.lean - second.surface.lean) < _LEAN
 
 
 def _motion(first: View, second: View) -> Motion:
