@@ -1,5 +1,6 @@
 """Times each service of a node whose memory is full, and counts the frames lost meanwhile."""
 
+import math
 import tempfile
 import threading
 import time
@@ -24,7 +25,7 @@ from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim import synthetic_messages
 from onecanvas_ros.srv import LoadMemory, MeasureViews, SaveMemory
 
-_FILLING_RATE = 16.0
+_FILLING_RATE, _LAP_S = 6.0, 20
 _RESEND_S = 3.5  # DDS resends a stream's last messages only at its next heartbeat
 
 
@@ -45,7 +46,8 @@ def time_services(config: Config, width: int, height: int, seconds: float) -> di
 
         def fill() -> None:
             clear()
-            drive_s = config.memory.max_stored / 2
+            # Whole laps, since each phase starts where a lap does, and must not seem a jump.
+            drive_s = _LAP_S * math.ceil(config.memory.max_stored / 2 / _LAP_S)
             start_ns = time.time_ns() - round(drive_s * 1e9)
             harness.play(robot.packets(start_ns, drive_s, sparse=True), _FILLING_RATE)
 
