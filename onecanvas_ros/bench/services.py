@@ -75,7 +75,8 @@ def time_services(config: Config, width: int, height: int, seconds: float) -> di
             "load": partial(load, path=earlier, use_pose=True),
             "clear": clear,
         }
-        _checked(calls["query"]())  # waits until the keyframes are encoded
+        # Waits until the keyframes are encoded. TF has stopped, so there is no robot to ask from.
+        _checked(harness.ask(plain(origin_mode=Query.ORIGIN_CENTROID), 3600))
         paired = _paired(harness)
         for name, call in calls.items():
             results[name], sent = _under_camera(harness, robot, call, seconds)
@@ -103,7 +104,9 @@ def _under_camera(
 
     player = threading.Thread(target=harness.play, args=(packets(),), daemon=True)
     player.start()
-    harness.pause(0.2)  # TF has been silent since the last phase
+    harness.pause(1.1)  # until the last phase's TF is outdated, so that only this one's will do
+    probe = Query(question="?", max_new_tokens=1)
+    harness.wait_until(lambda: not harness.ask(probe, 3600).error_code, "the robot's pose")
     took_s: list[float] = []
     added_s, end_s = [], time.monotonic() + seconds
     try:
