@@ -1,6 +1,5 @@
 """Times each service of a node whose memory is full, and counts the frames lost meanwhile."""
 
-import math
 import tempfile
 import threading
 import time
@@ -25,7 +24,7 @@ from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim import synthetic_messages
 from onecanvas_ros.srv import LoadMemory, MeasureViews, SaveMemory
 
-_FILLING_RATE, _LAP_S = 6.0, 20
+_FILLING_RATE = 6.0
 _RESEND_S = 3.5  # DDS resends a stream's last messages only at its next heartbeat
 
 
@@ -46,8 +45,7 @@ def time_services(config: Config, width: int, height: int, seconds: float) -> di
 
         def fill() -> None:
             clear()
-            # Whole laps, since each phase starts where a lap does, and must not seem a jump.
-            drive_s = _LAP_S * math.ceil(config.memory.max_stored / 2 / _LAP_S)
+            drive_s = config.memory.max_stored / 2
             start_ns = time.time_ns() - round(drive_s * 1e9)
             harness.play(robot.packets(start_ns, drive_s, sparse=True), _FILLING_RATE)
 
@@ -95,7 +93,7 @@ def _under_camera(
 
     def packets() -> Iterator[tuple[float, Packet]]:
         nonlocal sent
-        for at_s, packet in robot.packets(time.time_ns(), 86400):
+        for at_s, packet in robot.packets(time.time_ns(), 86400, resume=True):
             if packet.topic == synthetic_messages.INFO:  # the first message of a frame
                 if stop.is_set():
                     return

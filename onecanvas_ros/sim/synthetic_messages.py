@@ -18,6 +18,7 @@ class Robot:
     """Sends colour and depth at 30 Hz and TF at 200 Hz, from views rendered beforehand."""
 
     def __init__(self, width: int, height: int, views: int = _VIEWS) -> None:
+        self._view = 0  # where the last packets left it, so that the next ones show no jump
         self._info = pack(INFO, camera_info(0, OPTICAL, lens(width, height), width, height))
         self._views = [
             (
@@ -28,19 +29,27 @@ class Robot:
         ]
 
     def packets(
-        self, start_ns: int, seconds: float, driving: bool = True, sparse: bool = False
+        self,
+        start_ns: int,
+        seconds: float,
+        driving: bool = True,
+        sparse: bool = False,
+        resume: bool = False,
     ) -> Iterator[tuple[float, Packet]]:
         """Each with its seconds from the start. A driving robot steps on twice a second.
 
-        If `sparse`, there is one frame for each step, and a tenth of the TF.
+        If `sparse`, there is one frame for each step, and a tenth of the TF. With `resume`, it
+        goes on from where it last was.
         """
         tf_ticks, frame_ticks = (30, 300) if sparse else (3, 20)
+        first = self._view if resume else 0
         yield 0.0, pack("/tf_static", transforms(0, ("base_link", OPTICAL, BASE_FROM_CAMERA)))
         for tick in range(round(seconds * 600) + 1):
             stamp_ns, view = (
                 start_ns + tick * 10**9 // 600,
-                tick // 300 * driving % len(self._views),
+                (first + tick // 300 * driving) % len(self._views),
             )
+            self._view = view
             if tick % tf_ticks == 0:
                 pose = box_room.base_pose(view / len(self._views))
                 yield tick / 600, pack("/tf", transforms(stamp_ns, ("odom", "base_link", pose)))
