@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from onecanvas_ros.bench.memory import seconds_of
+from onecanvas_ros.bench.memory import at_tokens, seconds_of
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.core.geometry import invert, level_matrix, transform
@@ -50,13 +50,7 @@ def off_share(drive: ConditionedDrive, selection: Selection, at_s: float) -> flo
     errors_m = []
     for keyframe in selection.keyframes:
         truth = drive.truths[keyframe.stamp_ns]
-        rows, columns = (
-            ((np.arange(cells) + 0.5) * pixels / cells).astype(int)
-            for cells, pixels in zip(
-                keyframe.points_camera_m.shape[:2], truth.points_m.shape, strict=False
-            )
-        )
-        true_m = truth.points_m[np.ix_(rows, columns)].reshape(-1, 3)
+        true_m = at_tokens(truth.points_m, keyframe).reshape(-1, 3)
         own_m = np.linalg.norm(transform(true_from_fixed, keyframe.points_m) - true_m, axis=1)
         errors_m.append(own_m[np.isfinite(own_m)] + 100 * (truth.storey != drive.storey(at_s)))
     return float((np.concatenate(errors_m) > _OFF_M).mean())

@@ -105,12 +105,16 @@ def room_coverage(config: Config, seed: int) -> dict[str, dict[str, float]]:
 
 def thing_of_tokens(drive: Drive, keyframe: Keyframe) -> np.ndarray:
     """What each cell showed at its centre: a thing's index, or -1 for the building."""
-    things = drive.view(seconds_of(keyframe))[2]
+    return at_tokens(drive.view(seconds_of(keyframe))[2], keyframe).ravel()
+
+
+def at_tokens(image: np.ndarray, keyframe: Keyframe) -> np.ndarray:
+    """An image's pixel at the centre of each of a keyframe's cells."""
     rows, columns = (
         ((np.arange(cells) + 0.5) * pixels / cells).astype(int)
-        for cells, pixels in zip(keyframe.points_camera_m.shape, things.shape, strict=False)
+        for cells, pixels in zip(keyframe.points_camera_m.shape[:2], image.shape, strict=False)
     )
-    return things[np.ix_(rows, columns)].ravel()
+    return np.asarray(image[np.ix_(rows, columns)])
 
 
 def removal(config: Config, seed: int) -> dict[str, dict[str, float]]:

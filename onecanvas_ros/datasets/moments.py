@@ -1,6 +1,5 @@
 """Walks a recording once, and gives each question what the memory held at its time."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +14,6 @@ from onecanvas_ros.ingest.replay import Replay
 from onecanvas_ros.ingest.sources import default_origin, is_recording, take_whole
 from onecanvas_ros.memory import Memory, archive
 
-_log = logging.getLogger(__name__)
 _PAST_THE_END_S = 0.1  # a duration that was rounded up still means the end
 
 

@@ -108,12 +108,15 @@ def _of_one_robot(
     )
 
 
+def _tf_topics(types: Mapping[str, str]) -> list[str]:
+    return sorted({name.removesuffix("_static") for name, kind in types.items() if kind == TF})
+
+
 def _tf_topics_above(cameras: Sequence[CameraPlan], types: Mapping[str, str]) -> list[str]:
     """Those whose namespace holds all these cameras."""
-    offered = {name.removesuffix("_static") for name, kind in types.items() if kind == TF}
     return [
         name
-        for name in sorted(offered)
+        for name in _tf_topics(types)
         if name.endswith("/tf") and all(plan.rgb.startswith(name[:-2]) for plan in cameras)
     ]
 
@@ -146,10 +149,10 @@ def plan_tf(config: Config, types: Mapping[str, str], cameras: Sequence[CameraPl
     """The TF topic: the one in the cameras' own namespace, else the only one, else /tf."""
     if config.frames.tf_topic:
         return absolute(config.frames.tf_topic)
-    offered = {name.removesuffix("_static") for name, kind in types.items() if kind == TF}
+    offered = _tf_topics(types)
     if own := _tf_topics_above(cameras, types):
         return max(own, key=len) if cameras else min(own, key=len)
-    return offered.pop() if len(offered) == 1 else "/tf"
+    return offered[0] if len(offered) == 1 else "/tf"
 
 
 class _Offer:

@@ -194,11 +194,10 @@ class GeometryMonitor:
         for view in views:
             self._admit_again(check, view, mend)
         findings = self._findings[name]
-        findings[:] = (
-            [*findings[-2:], mend.what]
-            if mend.what
-            else findings[: -1 if mend.is_retraction else None]
-        )
+        if mend.what:
+            findings[:] = *findings[-2:], mend.what
+        elif mend.is_retraction:
+            del findings[-1:]
         if not findings:
             self.corrected.pop(name, None)
         elif mend.what or mend.is_retraction:

@@ -141,8 +141,8 @@ class _Scene:
         self._poses = np.array([each.fixed_from_camera for each in keyframes])
         self._walls = [
             (
-                transform(pose, each.points_m.reshape(-1, 3)[each.samples]),
-                each.normals.reshape(-1, 3)[each.samples] @ pose[:2, :3].T,
+                transform(pose, each.sample_points_m),
+                each.sample_normals @ pose[:2, :3].T,
             )
             for each, pose in zip(self._surfaces, self._poses, strict=True)
         ]

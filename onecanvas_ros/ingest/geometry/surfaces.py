@@ -69,9 +69,17 @@ class Surface:
         return np.unique(upright[np.searchsorted(ends, shares * ends[-1])])
 
     @cached_property
+    def sample_points_m(self) -> np.ndarray:
+        return np.asarray(self.points_m.reshape(-1, 3)[self.samples])
+
+    @cached_property
+    def sample_normals(self) -> np.ndarray:
+        return np.asarray(self.normals.reshape(-1, 3)[self.samples])
+
+    @cached_property
     def lean(self) -> float:
         """The sine of the angle by which most upright surfaces lean back."""
-        sines = self.normals.reshape(-1, 3)[self.samples] @ self.up
+        sines = self.sample_normals @ self.up
         return float(np.median(sines)) if len(sines) else 0.0
 
     @cached_property
@@ -79,7 +87,7 @@ class Surface:
         """(6, N): x, y, z and 1 of each sample, and if it is wide, and far. NaN pads it."""
         source = np.full((6, _SAMPLES), np.nan, np.float32)
         if count := len(self.samples):
-            x_m, y_m, z_m = self.points_m.reshape(-1, 3)[self.samples].T
+            x_m, y_m, z_m = self.sample_points_m.T
             is_wide = self._widths_m().ravel()[self.samples] > _WIDEST_PERSON_M
             source[:, :count] = x_m, y_m, z_m, np.ones(count), is_wide, z_m > _PEOPLE_WITHIN_M
         return source

@@ -165,12 +165,11 @@ class Trail:
         rest = [each for each in earlier if each not in lagged]
         rest.sort(key=lambda each: _unlikeness(each, view))
         others = sorted([*lagged, *rest[:_OLDER]], key=lambda each: each.number)
-        surfaces, poses = zip(*((each.surface, each.pose) for each in (*others, view)), strict=True)
-        pairs = np.array([(len(others), at) for at in range(len(others))])
+        surfaces, poses, pairs = _against(view, others)
         # As they are, and with mistakes that a pair must be able to show if it is to rule them out.
         changes = [np.diag([each, each, each, 1]) for each in (1, 1.3, 1 / 1.3)]
         changes += [rotation(each * view.surface.up) for each in (0.35, -0.35)]
-        tried = np.array(poses) @ np.array(changes)[:, None]
+        tried = poses @ np.array(changes)[:, None]
         matches = Comparison(surfaces, both_ways(pairs)).match(tried)
         fits, *wrong = matches.fit()
         shows_scale, shows_aim = (np.fmax(*two) < fits - 0.15 for two in (wrong[:2], wrong[2:]))
@@ -184,11 +183,12 @@ class Trail:
                 view.proves |= motion & ~Motion.DRIVE
                 view.proves |= Motion.DRIVE if shows_scale[at] else Motion.NONE
                 view.proves |= Motion.AIM if shows_aim[at] else Motion.NONE
-        return self._find_break(view, others, matches)
+        return self._find_break(view, others, matches, fits)
 
-    def _find_break(self, view: View, others: list[View], matches: Matches) -> Break | None:
+    def _find_break(
+        self, view: View, others: list[View], matches: Matches, fits: np.ndarray
+    ) -> Break | None:
         # The newest view that disagrees, along with nearly all before it.
-        fits = matches.fit()[0]
         known = np.flatnonzero(np.isfinite(fits))
         usual = self._usual_fit()
         is_poor = fits[known] < max(POOR_FIT, (usual - 0.2) * (len(known) >= 3))
@@ -266,6 +266,13 @@ def _has_floor_gone(before: View, view: View) -> bool:
     )
 
 
+def _against(view: View, others: list[View]) -> tuple[list[Surface], np.ndarray, np.ndarray]:
+    """Surfaces and poses with the view's last, and the pairs of it and each other one."""
+    every = [*others, view]
+    pairs = np.array([(len(others), at) for at in range(len(others))])
+    return [each.surface for each in every], np.array([each.pose for each in every]), pairs
+
+
 def _unlikeness(first: View, second: View) -> float:
     moved_m, turned_rad = separation(first.pose, second.pose)
     return moved_m + 3 * turned_rad
@@ -288,14 +295,13 @@ def _motion(first: View, second: View) -> Motion:
 def _slip(view: View, others: list[View], least_fit: float) -> np.ndarray | None:
     """The shift along the floor that makes a view fit earlier ones, if that is more than drift."""
     others = [each for each in others if _leans_alike(each, view)][-6:]
-    points_m = transform(view.pose, view.surface.points_m.reshape(-1, 3)[view.surface.samples])
+    points_m = transform(view.pose, view.surface.sample_points_m)
     if not (others and len(points_m)):
         return None
-    surfaces, poses = zip(*((each.surface, each.pose) for each in (*others, view)), strict=True)
-    pairs = np.array([(len(others), at) for at in range(len(others))])
+    surfaces, poses, pairs = _against(view, others)
     starts = turns_about(view.pose[:2, 3], np.arange(-3, 4) * 0.3)
-    shifts = Comparison(surfaces, pairs).align(np.array(poses), starts, 1.2)
-    moved = np.repeat(np.array([poses]), len(shifts) + 1, axis=0)
+    shifts = Comparison(surfaces, pairs).align(poses, starts, 1.2)
+    moved = np.repeat(poses[None], len(shifts) + 1, axis=0)
     moved[1:, -1] = shifts @ view.pose
     matches = Comparison(surfaces, both_ways(pairs)).match(moved)
     before, *after = matches.fit()

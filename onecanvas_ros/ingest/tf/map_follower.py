@@ -26,12 +26,12 @@ class MapFollower:
         self._settled: np.ndarray | None = None  # the map_from_odom that memory agrees with
         self._settled_ns = 0
 
-    def follow(self) -> bool:
-        """Call after TF has changed. True if keyframes were moved."""
+    def follow(self) -> None:
+        """Call after TF has changed."""
         poses = self._poses
         link = poses.buffer.newest_link(poses.odom)
         if link is None or link.pose == self._seen:
-            return False
+            return
         self._seen = link.pose
         map_from_odom, keyframes = pose_matrix(link.pose), self._memory.keyframes
         if self._settled is None:
@@ -39,7 +39,7 @@ class MapFollower:
         if not keyframes:
             self._settled = map_from_odom
             poses.fixed_from_odom = map_from_odom if poses.is_in_map else np.eye(4)
-            return False
+            return
         odom_from_camera = invert(poses.fixed_from_odom) @ keyframes[-1].fixed_from_camera
 
         def differs(other: np.ndarray, limits: tuple[float, float]) -> bool:
@@ -55,7 +55,6 @@ class MapFollower:
             self._memory.move([shift @ each.fixed_from_camera for each in keyframes])
         if mend:
             self._mend(map_from_odom)
-        return self._memory.keyframes is not keyframes
 
     def _mend(self, map_from_odom: np.ndarray) -> None:
         assert self._settled is not None
