@@ -154,6 +154,13 @@ def pose_matrix(xyz_xyzw: Sequence[float]) -> np.ndarray:
     )
 
 
+def pose_numbers(pose: np.ndarray) -> tuple[float, ...]:
+    """(x, y, z, qx, qy, qz, qw) of a 4x4 pose."""
+    from scipy.spatial.transform import Rotation  # slow to import, and seldom needed
+
+    return *pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3]).as_quat().tolist()
+
+
 def level_matrix(position_m: Sequence[float], yaw_rad: float) -> np.ndarray:
     """The 4x4 pose of a frame with z up."""
     return pose_matrix(level_pose(position_m, yaw_rad))

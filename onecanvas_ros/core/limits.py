@@ -4,6 +4,7 @@ IMAGE_PIXELS = 4096 * 4096
 MESSAGE_BYTES = 256 * 2**20
 WAITING_MESSAGES = 64  # for each camera topic
 CAMERAS = 16
+CLOUDS = 4  # that give one camera its depth
 TF_FRAMES = 4096
 TF_SAMPLES = 100_000  # for each frame
 

@@ -112,7 +112,7 @@ def _examine_depth(report: Report, ingest: Ingest) -> None:
     measured = False
     for feed in ingest.cameras.values():
         plan, stats = feed.plan, feed.stats
-        arrived = bool(plan.depth and stats.received[plan.depth])
+        arrived = any(stats.received[each] for each in plan.depths)
         measured |= arrived
         if not arrived:
             if stats.estimating:
@@ -121,6 +121,12 @@ def _examine_depth(report: Report, ingest: Ingest) -> None:
                     f"{feed.missing_depth()}, so depth will be estimated, and lengths will be less "
                     f"exact.{'' if feed.ignores_depth else advice}"
                 )
+        elif stats.estimated and plan.clouds:
+            measured &= stats.estimated < stats.kept
+            report.notes.append(
+                f"{plan.depth} gives no depth to {stats.estimated} of {stats.kept} keyframes, so "
+                "theirs will be estimated."
+            )
         elif stats.estimated:
             gaps = SensorError(
                 f"{plan.depth} fell silent, so depth will be estimated for {stats.estimated} of "
@@ -165,8 +171,8 @@ def _examine_canvas(report: Report, keyframes: Sequence[Keyframe]) -> None:
         report.add(
             SensorError(
                 f"The canvas is starved: {tokens.sum()} of its {len(tokens)} patches have depth.",
-                "Check that the scene is within the sensor's range and camera.max_depth_m. Sparse "
-                "depth, as from a lidar, leaves most patches empty.",
+                "Check that the scene is within the sensor's range and camera.max_depth_m, and "
+                "that a lidar's beams cover the camera's view.",
             )
         )
 

@@ -15,16 +15,34 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TF = "tf2_msgs/msg/TFMessage"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+ODOMETRY = "nav_msgs/msg/Odometry"
+POSE = "geometry_msgs/msg/PoseStamped"
+FOXGLOVE_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+FFMPEG_VIDEO = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+VIDEO_TYPES = FOXGLOVE_VIDEO, FFMPEG_VIDEO
+IMAGE_TYPES = IMAGE, COMPRESSED_IMAGE, *VIDEO_TYPES
+POSE_TYPES = ODOMETRY, POSE, "geometry_msgs/msg/PoseWithCovarianceStamped"
+INPUT_TYPES = *IMAGE_TYPES, *POSE_TYPES, CAMERA_INFO, TF, POINT_CLOUD
 
+# Those that rosbags may lack.
+_DEFINITIONS = {
+    TF: "geometry_msgs/TransformStamped[] transforms",
+    FOXGLOVE_VIDEO: "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\n"
+    "string format",
+    FFMPEG_VIDEO: "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\n"
+    "uint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data",
+}
 _MAX_FRAME_ID_BYTES = 1024
 
 
 @cache
 def typestore(ros1: bool = False) -> Typestore:
-    """Definitions of the four types above, which are the same in every ROS 2 distribution."""
+    """Definitions of the types above, which are the same in every ROS 2 distribution."""
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-    if TF not in store.fielddefs:
-        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    for msgtype, text in _DEFINITIONS.items():
+        if msgtype not in store.fielddefs:
+            store.register(get_types_from_msg(text, msgtype))
     return store
 
 
@@ -61,12 +79,13 @@ class Packet:
 
     def header(self) -> Header:
         """Read the leading header alone. Both formats put it after four bytes of their own."""
+        at = 0 if self.ros1 and self.msgtype == FOXGLOVE_VIDEO else 4  # it has no sequence number
         try:
             order = "<" if self.ros1 or self.data[1] & 1 else ">"
-            seconds, fraction_ns, length = struct.unpack_from(f"{order}iII", self.data, 4)
-            if length > min(_MAX_FRAME_ID_BYTES, len(self.data) - 16):
+            seconds, fraction_ns, length = struct.unpack_from(f"{order}iII", self.data, at)
+            if length > min(_MAX_FRAME_ID_BYTES, len(self.data) - at - 12):
                 raise ValueError("the frame id runs past the message")
-            frame_id = bytes(self.data[16 : 16 + length]).rstrip(b"\0").decode()
+            frame_id = bytes(self.data[at + 12 : at + 12 + length]).rstrip(b"\0").decode()
         except (IndexError, ValueError, struct.error) as error:
             raise corrupt(f"A header on {self.topic}") from error
         return Header(seconds * 10**9 + fraction_ns, frame_name(frame_id))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -19,6 +19,7 @@ from onecanvas_ros.core.errors import (
 from onecanvas_ros.core.geometry import invert, separation
 from onecanvas_ros.core.records import Frame, Keyframe, Origin
 from onecanvas_ros.depth.fallback import DepthFallback
+from onecanvas_ros.ingest.camera.decode import encoding_of
 from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
 from onecanvas_ros.ingest.camera.health import camera_problem
 from onecanvas_ros.ingest.camera.stats import CameraStats
@@ -26,12 +27,19 @@ from onecanvas_ros.ingest.camera.sync import StampedPacket
 from onecanvas_ros.ingest.depth_queue import BUSY, UNAVAILABLE, DepthRequest, Estimation
 from onecanvas_ros.ingest.geometry.monitor import GeometryMonitor
 from onecanvas_ros.ingest.geometry.set_aside import PendingLoad, Segment
-from onecanvas_ros.ingest.messages import TF, Packet, frame_name
+from onecanvas_ros.ingest.messages import POSE_TYPES, TF, Packet, frame_name
 from onecanvas_ros.ingest.tf.buffer import REWIND_NS
 from onecanvas_ros.ingest.tf.link_watch import Jump
 from onecanvas_ros.ingest.tf.map_follower import MapFollower
 from onecanvas_ros.ingest.tf.poses import Poses
-from onecanvas_ros.ingest.topic_discovery import CameraPlan, plan_cameras, plan_tf, with_lost_depth
+from onecanvas_ros.ingest.topic_discovery import (
+    CameraPlan,
+    plan_cameras,
+    plan_poses,
+    plan_probes,
+    plan_tf,
+    with_lost_depth,
+)
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.archive import checked_placement
 from onecanvas_ros.memory.map_anchor import MapAnchor
@@ -44,8 +52,8 @@ _LOOK_DUE_NS = 2 * 10**9  # a fast robot goes far between two keyframes
 class Ingest:
     """Times named `now_s` come from any clock that advances as messages arrive.
 
-    Other packages use its methods, `config`, `memory` and `tf_topics`. The other attributes are for
-    this package's reports.
+    Other packages use its methods, `config`, `memory`, `tf_topics`, `probes` and `unheard`. The
+    other attributes are for this package's reports.
     """
 
     def __init__(self, memory: Memory, estimation: Estimation | None = None) -> None:
@@ -59,10 +67,13 @@ class Ingest:
         self.tf_topics = "/tf", "/tf_static"
         self.tf_stats = CameraStats()
         self.topic_error: SensorError | None = None  # why no camera was found
+        self.unheard: list[SensorError] = []  # why a chosen topic cannot be subscribed to
+        self.probes: list[str] = []  # live image topics, of which it would see one message
         self.notices: list[str] = []
         self.rewinds = self.jumps = 0
         self.fed_s = 0.0  # when the newest message came
         self._camera_frame = ""  # of the first keyframe: it tells which TF tree is this robot's
+        self._encodings: dict[str, str] = {}
 
     def discover(
         self,
@@ -76,6 +87,8 @@ class Ingest:
         If `live`, more may be offered later, so a depth topic is worth waiting for.
         """
         plans = earlier = self.plans
+        encodings = {**self._encodings, **encodings}
+        self.probes = plan_probes(self.config, types, encodings, scope) if live else []
         try:
             found = plan_cameras(self.config, types, encodings, scope)
             plans = with_lost_depth(found, earlier, self.config, types)
@@ -94,6 +107,7 @@ class Ingest:
             known[plan].plan = plan
         self.cameras = {plan.name: known[plan] for plan in plans}
         self.geometry.follow(self.cameras)
+        self.poses.topics.offered = plan_poses(self.config, types, plans, scope)
         if TF in types.values() or self.config.frames.tf_topic:
             topic = plan_tf(self.config, types, plans)
             self.tf_topics = topic, f"{topic}_static"
@@ -109,14 +123,23 @@ class Ingest:
 
     def topics(self) -> list[str]:
         """Every topic that `feed` has use for."""
-        return [*self.tf_topics, *(each for plan in self.plans for each in plan.topics)]
+        cameras = (each for plan in self.plans for each in plan.topics)
+        return [*self.tf_topics, *self.poses.wanted_topics, *cameras]
 
     def feed(self, packet: Packet, now_s: float) -> None:
         self.fed_s = now_s
         if packet.topic in self.tf_topics:
-            self._feed_tf(packet, now_s)
+            self.tf_stats.received[packet.topic] += 1
+            self._follow(self.poses.add(packet, packet.topic == self.tf_topics[1]), now_s)
+        elif packet.msgtype in POSE_TYPES and packet.topic in self.poses.wanted_topics:
+            self.tf_stats.received[packet.topic] += 1
+            self._follow(self.poses.add_pose(packet), now_s)
+        elif packet.topic in self.probes:
+            self.probes.remove(packet.topic)
+            with suppress(SensorError):
+                self._encodings[packet.topic] = encoding_of(packet)
         for feed in self.cameras.values():
-            if packet.topic in feed.plan.topics and (colour := feed.receive(packet, now_s)):
+            for colour in feed.receive(packet, now_s) if packet.topic in feed.plan.topics else ():
                 self._check_timeline(feed, colour)
                 feed.enqueue(colour)
         self.advance(now_s)
@@ -124,6 +147,8 @@ class Ingest:
     def advance(self, now_s: float, final: bool = False) -> None:
         """Give up on what has waited too long; on everything that waits, if `final`."""
         for feed in self.cameras.values():
+            if self.poses.wanted_topics and feed.is_overdue(now_s, final):
+                self._follow(self.poses.take_from_topic(feed.frame), now_s)
             for candidate in feed.advance(now_s, final):
                 self._camera_frame = self._camera_frame or feed.frame
                 self._remember(feed, candidate)
@@ -204,6 +229,8 @@ class Ingest:
 
     def problems(self, now_s: float) -> list[SensorError]:
         """Why frames are not arriving now."""
+        if self.unheard:
+            return self.unheard
         if not self.cameras:
             return [self.topic_error] if self.topic_error else []
         found = [
@@ -243,12 +270,10 @@ class Ingest:
             self.notices.append(text)
             _log.warning("%s", text)
 
-    def _feed_tf(self, packet: Packet, now_s: float) -> None:
-        self.tf_stats.received[packet.topic] += 1
+    def _follow(self, changes: Iterable[SensorError | Jump], now_s: float) -> None:
+        """Act on what new poses have shown."""
         try:
-            events: list[SensorError | Jump] = [
-                *self.poses.add(packet, packet.topic == self.tf_topics[1])
-            ]
+            events = [*changes]
         except SensorError as error:
             events = [error]
         for each in events:

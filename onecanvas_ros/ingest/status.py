@@ -46,6 +46,7 @@ def _memory(ingest: Ingest, stamp_ns: int, now_s: float) -> Status:
         "stored_mb": round(memory.size_bytes / 1e6),
         "budget_mb": ingest.config.memory.budget_mb,
         "fixed_frame": ingest.fixed_frame,
+        "pose_topic": chosen.topic if (chosen := ingest.poses.topics.chosen) else "",
         "tf_refused": ingest.tf_stats.drops.total(),
         "time_rewinds": ingest.rewinds,
         "odometry_jumps": ingest.jumps,

@@ -1,4 +1,4 @@
-"""Chooses the camera and TF topics from those that a robot or a recording offers."""
+"""Chooses the camera, TF and pose topics from those that a robot or a recording offers."""
 
 import copy
 import posixpath
@@ -13,10 +13,20 @@ from onecanvas_ros.core.config import CameraConfig, Config
 from onecanvas_ros.core.errors import OneCanvasError, SensorError
 from onecanvas_ros.ingest import topic_names
 from onecanvas_ros.ingest.camera.decode import is_depth_encoding
-from onecanvas_ros.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF
+from onecanvas_ros.ingest.messages import (
+    CAMERA_INFO,
+    IMAGE,
+    IMAGE_TYPES,
+    ODOMETRY,
+    POINT_CLOUD,
+    POSE_TYPES,
+    TF,
+)
 
 _LOCATING = {"preset", "namespace", "rgb", "depth"}
-_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+_TRANSPORT = re.compile(r"/(compressed(Depth)?|ffmpeg|foxglove|h26[45]|compressed_video)$")
+_COLOUR_FORMS = "", "/compressed", "/ffmpeg", "/foxglove", "/h264", "/h265", "/compressed_video"
+_DEPTH_FORMS = "", "/compressedDepth", "/compressed"
 NO_DEPTH = "none"
 _E = TypeVar("_E", bound=OneCanvasError)
 
@@ -31,11 +41,22 @@ class CameraPlan:
     depth: str
     camera_info: str
     depth_info: str
+    clouds: tuple[str, ...] = ()  # these stand in for a depth image, and `depth` is the first
     is_named: bool = field(default=False, compare=False)  # its settings are under cameras.NAME
 
     @property
     def topics(self) -> list[str]:
-        return [name for name in (self.rgb, self.depth, self.camera_info, self.depth_info) if name]
+        names = self.rgb, *self.depths, self.camera_info, self.depth_info
+        return [name for name in names if name]
+
+    @property
+    def depths(self) -> tuple[str, ...]:
+        return self.clouds or (self.depth,) * bool(self.depth)
+
+    def is_on_camera(self, topic: str) -> bool:
+        """False for a lidar's cloud, which has a mounting and a clock of its own."""
+        device = topic_names.device(self.rgb)
+        return topic not in self.clouds or topic.startswith(f"{device}/")
 
     def addressed(self, error: _E) -> _E:
         """With several cameras, a remedy must name the settings of this one alone."""
@@ -75,10 +96,9 @@ def plan_cameras(
         raise missing[0]
     for index, plan in enumerate(plans):
         if plan.name in named and plan.name not in located:
-            streams = {
-                "rgb": _TRANSPORT.sub("", plan.rgb),
-                "depth": _TRANSPORT.sub("", plan.depth) or NO_DEPTH,
-            }
+            streams = {"rgb": _TRANSPORT.sub("", plan.rgb)}
+            if not plan.clouds:
+                streams["depth"] = _TRANSPORT.sub("", plan.depth) or NO_DEPTH
             plans[index] = offer.cameras(named[plan.name].model_copy(update=streams), plan.name)[0]
     plans = _of_one_robot(plans, config, types)
     if len(plans) > limits.CAMERAS:
@@ -121,6 +141,12 @@ def _tf_topics_above(cameras: Sequence[CameraPlan], types: Mapping[str, str]) ->
     ]
 
 
+def _is_of_robot(topic: str, colour: str, types: Mapping[str, str]) -> bool:
+    """False for a topic under another robot's TF topic."""
+    robots = [name[:-2] for name in _tf_topics(types) if name.endswith("/tf")]
+    return all(colour.startswith(each) for each in robots if topic.startswith(each))
+
+
 def with_lost_depth(
     plans: Sequence[CameraPlan],
     earlier: Sequence[CameraPlan],
@@ -155,6 +181,33 @@ def plan_tf(config: Config, types: Mapping[str, str], cameras: Sequence[CameraPl
     return offered[0] if len(offered) == 1 else "/tf"
 
 
+def plan_poses(
+    config: Config, types: Mapping[str, str], cameras: Sequence[CameraPlan], scope: str = "/"
+) -> dict[str, tuple[int, ...]]:
+    """The topics that may give the robot's poses where TF does not, with the merit of each."""
+    if given := config.frames.pose_topic:
+        return {} if given == "none" else {absolute(given, scope): ()}
+    return {
+        topic: topic_names.pose_merit(camera.rgb, topic, kind == ODOMETRY)
+        for camera in cameras[:1]
+        for topic, kind in types.items()
+        if kind in POSE_TYPES
+        and topic.startswith(scope)
+        and topic_names.is_robot_pose(topic, kind == ODOMETRY)
+        and _is_of_robot(topic, camera.rgb, types)
+    }
+
+
+def plan_probes(
+    config: Config, types: Mapping[str, str], encodings: Mapping[str, str], scope: str
+) -> list[str]:
+    """The live image topics of which one message would tell whether they are colour or depth."""
+    cameras = config.named_cameras().values() or [config.camera]
+    if all(each.rgb and each.depth for each in cameras):
+        return []
+    return _Offer(types, encodings, scope, False).unseen(config.camera)
+
+
 class _Offer:
     """Image streams, each named without its transport's suffix, and calibration topics."""
 
@@ -163,11 +216,13 @@ class _Offer:
     ) -> None:
         self._scope = scope
         self._fallback = fallback
+        self._types = types
+        self._encodings = encodings
         self._infos = sorted(name for name, kind in types.items() if kind == CAMERA_INFO)
         self._forms: dict[str, list[str]] = {}
         self._is_depth: dict[str, bool] = {}
         for topic in sorted(types):
-            if types[topic] in (IMAGE, COMPRESSED_IMAGE) and not topic.endswith("/zstd"):
+            if types[topic] in IMAGE_TYPES and not topic.endswith("/zstd"):
                 self._forms.setdefault(_TRANSPORT.sub("", topic) or topic, []).append(topic)
         for stream, forms in self._forms.items():
             known = [encodings[topic] for topic in forms if topic in encodings]
@@ -175,6 +230,20 @@ class _Offer:
             self._is_depth[stream] = topic_names.is_depth(stream) or any(
                 is_depth_encoding(each) and each != "mono16" for each in known
             )
+
+    def unseen(self, config: CameraConfig) -> list[str]:
+        scope = absolute(config.namespace, self._scope).rstrip("/") + "/"
+        # The images of a camera that is set to be compressed may be too large for the link.
+        kinds = [IMAGE] if config.transport != "compressed" else []
+        return [
+            topic
+            for stream, forms in self._forms.items()
+            if stream.startswith(scope)
+            and not (self._is_depth[stream] or topic_names.is_side_product(stream))
+            and not self._encodings.keys() & forms
+            for topic in [each for each in forms if self._types[each] in kinds]
+            or [each for each in forms if each.endswith(("/compressed", "/compressedDepth"))]
+        ]
 
     def cameras(self, config: CameraConfig, name: str = "") -> list[CameraPlan]:
         colours = self._candidates(config, config.rgb, depth=False)
@@ -196,7 +265,7 @@ class _Offer:
         ]
 
     def _depths(self, config: CameraConfig, colours: list[str]) -> list[str]:
-        """None, if these cameras' depth is to be estimated."""
+        """None, if these cameras' depth is to come from point clouds, or to be estimated."""
         if config.depth == NO_DEPTH:
             if not self._fallback:
                 raise SensorError(
@@ -206,13 +275,30 @@ class _Offer:
         try:
             return self._candidates(config, config.depth, depth=True)
         except SensorError as error:
-            if not self._fallback:
+            has_clouds = all(self._clouds(config, each) for each in colours)
+            if config.depth and has_clouds:
+                return []
+            if not (self._fallback or has_clouds):
                 remedy = f"{error.remedy} To estimate depth instead, set depth.fallback=true."
                 raise SensorError(error.cause, remedy, error.reason) from None
             # With a depth stream of their own on offer, the setting is mistaken.
             if (config.depth or config.preset != "auto") and self._have_depth(colours):
                 raise
             return []
+
+    def _clouds(self, config: CameraConfig, colour: str) -> tuple[str, ...]:
+        """The cloud that is named as depth, else the camera's own, else the robot's lidars."""
+        clouds = sorted(name for name, kind in self._types.items() if kind == POINT_CLOUD)
+        if config.depth:
+            return tuple(each for each in clouds if each == absolute(config.depth, self._scope))
+        found = [
+            each
+            for each in clouds
+            if each.startswith(self._scope)
+            and topic_names.is_sensor_cloud(each)
+            and _is_of_robot(each, colour, self._types)
+        ]
+        return tuple(_best(found, partial(topic_names.cloud_merit, colour))[: limits.CLOUDS])
 
     def _have_depth(self, colours: list[str]) -> bool:
         every = [each for each in self._forms if not self._is_depth[each]]
@@ -244,19 +330,17 @@ class _Offer:
         else:
             scope = absolute(config.namespace, self._scope).rstrip("/") + "/"
             found = [each for each in self._forms if each.startswith(scope)]
+            usual = [
+                each
+                for each in found
+                if self._is_depth[each] == depth and not topic_names.is_side_product(each)
+            ]
             if config.preset == "auto":
-                found = [
-                    each
-                    for each in found
-                    if self._is_depth[each] == depth and not topic_names.is_side_product(each)
-                ]
-                cause = f"There is no {what} image topic under {scope}."
+                found, cause = usual, f"There is no {what} image topic under {scope}."
             else:
-                endings = topic_names.PRESETS[config.preset][depth]
-                found = [
-                    each for each in found if each.endswith(tuple(f"/{end}" for end in endings))
-                ]
-                cause = f"No topic under {scope} ends in {config.preset}'s {endings[0]}."
+                found = _of_preset(config.preset, found, usual, depth)
+                ending = topic_names.PRESETS[config.preset][depth][0]
+                cause = f"No topic under {scope} ends in {config.preset}'s {ending}."
             if found:
                 return found
         images = ", ".join(
@@ -272,13 +356,14 @@ class _Offer:
         )
 
     def _plan(self, name: str, config: CameraConfig, colour: str, depth: str) -> CameraPlan:
-        rgb = self._form(colour, config.rgb, config.transport, ["", "/compressed"])
+        rgb = self._form(colour, config.rgb, config.transport, _COLOUR_FORMS)
         colour_info = (
             absolute(config.camera_info, self._scope) if config.camera_info else self._info(colour)
         )
         if not depth:
             colour_info = colour_info or (self._infos[0] if len(self._infos) == 1 else "")
-            return CameraPlan(name, config, rgb, "", colour_info, "")
+            clouds = self._clouds(config, colour)
+            return CameraPlan(name, config, rgb, next(iter(clouds), ""), colour_info, "", clouds)
         if not colour_info:
             spare = [each for each in self._infos if each != self._info(depth)] or self._infos
             nearest = _best(spare, partial(topic_names.shared_parts, colour))
@@ -295,9 +380,7 @@ class _Offer:
             name,
             config,
             rgb,
-            self._form(
-                depth, config.depth, config.transport, ["", "/compressedDepth", "/compressed"]
-            ),
+            self._form(depth, config.depth, config.transport, _DEPTH_FORMS),
             colour_info,
             "" if depth_info == colour_info else depth_info,
         )
@@ -307,7 +390,7 @@ class _Offer:
         names = f"{stream}/camera_info", f"{stream}_camera_info", f"{stream}_info", beside
         return next((name for name in names if name in self._infos), "")
 
-    def _form(self, stream: str, given: str, transport: str, suffixes: list[str]) -> str:
+    def _form(self, stream: str, given: str, transport: str, suffixes: Sequence[str]) -> str:
         if _TRANSPORT.search(given):
             return absolute(given, self._scope)
         wanted = {"auto": suffixes, "raw": suffixes[:1], "compressed": suffixes[1:]}[transport]
@@ -318,6 +401,21 @@ class _Offer:
             f"{stream + wanted[0]} is not published; there is {', '.join(self._forms[stream])}.",
             "Change camera.transport, or install the image_transport plugins beside the driver.",
         )
+
+
+def _of_preset(preset: str, streams: list[str], usual: list[str], depth: bool) -> list[str]:
+    """A driver's models differ, so a camera is also known by its other stream's name alone."""
+    colours, depths = (
+        [each for each in streams if each.endswith(tuple(f"/{end}" for end in endings))]
+        for endings in topic_names.PRESETS[preset]
+    )
+    own = depths if depth else [each for each in colours if each in usual and each not in depths]
+    others = [each for each in colours if each not in usual] if depth else depths
+    return own or [
+        each
+        for each in usual
+        if each not in others and any(topic_names.shared_parts(each, other) for other in others)
+    ]
 
 
 def _pair(colours: list[str], depths: list[str]) -> list[tuple[str, str]]:

@@ -1,30 +1,25 @@
 """Subscribes to whatever ingest chooses, with the QoS that each topic's publishers offer."""
 
+import importlib
 import logging
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from tf2_msgs.msg import TFMessage
 
 from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.errors import SensorError
 from onecanvas_ros.ingest import messages
 from onecanvas_ros.ingest.messages import Packet
 from onecanvas_ros.ingest.pipeline import Ingest
 
 _log = logging.getLogger(__name__)
 
-MESSAGE_CLASSES = {
-    messages.IMAGE: Image,
-    messages.COMPRESSED_IMAGE: CompressedImage,
-    messages.CAMERA_INFO: CameraInfo,
-    messages.TF: TFMessage,
-}
 _REMAPPABLE = {
     "rgb": "camera.rgb",
     "depth": "camera.depth",
@@ -36,6 +31,24 @@ _ODD_CLOCK_GAP_S = 5.0
 _RECORDING_GAP_S = 60.0  # stamps this far from the clock are taken for a recording's
 
 _Link = tuple[str, str, bool, bool]  # topic, message type, reliable, latched
+
+
+@cache
+def message_class(msgtype: str) -> Any:
+    """None if its package is not installed. Those of video are not part of every ROS."""
+    package, _, name = msgtype.split("/")
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), name)
+    except (ImportError, AttributeError):
+        return None
+
+
+def missing_class(topic: str, msgtype: str) -> SensorError:
+    package = msgtype.split("/")[0].replace("_", "-")
+    return SensorError(
+        f"{topic} has the type {msgtype}, which is not installed here.",
+        f"Run 'sudo apt install ros-$ROS_DISTRO-{package}', and start again.",
+    )
 
 
 def with_remaps(config: Config, node: Node) -> Config:
@@ -55,7 +68,11 @@ def tick_steadily(node: Node, callback: Callable[[], None]) -> None:
 
 def qos(msgtype: str, reliable: bool, latched: bool) -> QoSProfile:
     return QoSProfile(
-        depth=200 if msgtype == messages.TF else 10,
+        depth=200
+        if msgtype in (messages.TF, *messages.POSE_TYPES)
+        else 30
+        if msgtype in messages.VIDEO_TYPES
+        else 10,
         reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
         durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
     )
@@ -119,19 +136,23 @@ class Inputs:
             topic: kind
             for topic, kinds in self._node.get_topic_names_and_types()
             for kind in kinds
-            if kind in MESSAGE_CLASSES and self._node.count_publishers(topic)
+            if kind in messages.INPUT_TYPES and self._node.count_publishers(topic)
         }
         # A node in one robot's namespace leaves the other robots' cameras alone.
         scope = self._node.get_namespace().rstrip("/") + "/"
         self.ingest.discover(types, {}, scope, live=True)
 
-        wanted = set()
+        wanted, self.ingest.unheard = set(), []
         for topic in self.ingest.tf_topics:
             wanted |= self._offered(topic, messages.TF, "auto")
+        settings = dict.fromkeys([*self.ingest.probes, *self.ingest.topics()[2:]], "auto")
         for plan in self.ingest.plans:
-            for topic in plan.topics:
-                if topic in types:
-                    wanted |= self._offered(topic, types[topic], plan.config.reliability)
+            settings |= dict.fromkeys(plan.topics, plan.config.reliability)
+        for topic in settings.keys() & types.keys():
+            if message_class(types[topic]):
+                wanted |= self._offered(topic, types[topic], settings[topic])
+            else:
+                self.ingest.unheard.append(missing_class(topic, types[topic]))
         # A topic whose publishers have gone keeps its subscription, with any messages still in it.
         unpublished = set(self.ingest.topics()) - {key[0] for key in wanted}
         idle = {key for key in self._subscriptions if key[0] in unpublished}
@@ -162,7 +183,7 @@ class Inputs:
         for key in sorted(wanted - self._subscriptions.keys()):
             topic, msgtype, reliable, latched = key
             self._subscriptions[key] = self._node.create_subscription(
-                MESSAGE_CLASSES[msgtype],
+                message_class(msgtype),
                 topic,
                 partial(self._receive, topic, msgtype),
                 qos(msgtype, reliable, latched),
@@ -170,4 +191,6 @@ class Inputs:
             )
 
     def _receive(self, topic: str, msgtype: str, data: bytes) -> None:
+        if topic in self.ingest.probes:  # its encoding may change the choice of topics
+            self._discovered_s = -_DISCOVER_EVERY_S
         self.ingest.feed(Packet(topic, msgtype, data), time.monotonic())

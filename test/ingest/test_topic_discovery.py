@@ -1,9 +1,12 @@
 """The topics that common drivers really publish, side products and all."""
 
+import numpy as np
 import pytest
 from topics import offer, plans
 
 from onecanvas_ros import Config, OneCanvasError
+from onecanvas_ros.ingest.bag import writer
+from onecanvas_ros.ingest.doctor import trial_ingest
 from onecanvas_ros.ingest.messages import TF
 from onecanvas_ros.ingest.topic_discovery import plan_tf
 
@@ -41,6 +44,8 @@ DRIVERS = [
         "rgb/image_raw stereo/image_raw rgb/camera_info",
         "stereo/camera_info rgb/image_rect left/image_raw right/image_raw",
     ),
+    ("oakd", "/oak/", "right/image_raw stereo/image_raw right/camera_info", "stereo/camera_info"),
+    ("gazebo", "/camera/", "image_raw depth/image_raw camera_info", "depth/camera_info"),
     ("turtlebot4", "/oakd/", "rgb/preview/image_raw rgb/preview/depth rgb/preview/camera_info", ""),
     (
         "orbbec",
@@ -92,6 +97,22 @@ def test_a_recordings_encodings_decide_where_names_do_not():
     )
 
     assert (plan.rgb, plan.depth) == ("/eye/b", "/eye/a")
+
+
+def test_live_encodings_are_learnt_from_one_message_of_each_stream():
+    types = offer("/oak/", "right/image_raw right/camera_info tof/image_raw tof/camera_info", True)
+    ingest = trial_ingest(Config())
+    ingest.discover(types, {}, live=True)
+    assert ingest.probes == ["/oak/right/image_raw", "/oak/tof/image_raw"]
+
+    for topic, encoding in zip([*ingest.probes], ("mono8", "16UC1"), strict=True):
+        ingest.feed(writer.pack(topic, writer.image(1, "eye", np.ones((4, 4)), encoding)), 0)
+    ingest.discover(types, {}, live=True)
+
+    assert [(each.rgb, each.depth) for each in ingest.plans] == [
+        ("/oak/right/image_raw", "/oak/tof/image_raw")
+    ]
+    assert not ingest.probes
 
 
 def test_a_node_keeps_to_its_robots_namespace():

@@ -89,7 +89,8 @@ class CameraConfig(Section):
     rgb: str = Field(default="", description="Colour topic; found if empty.")
     depth: str = Field(
         default="",
-        description="Depth topic; found if empty. 'none' ignores any, and has depth estimated.",
+        description="Depth image or PointCloud2 topic; found if empty. 'none' ignores any, and "
+        "has depth estimated.",
     )
     camera_info: str = Field(default="", description="Colour calibration topic; found if empty.")
     depth_info: str = Field(default="", description="Depth calibration topic; found if empty.")
@@ -155,6 +156,16 @@ class FramesConfig(Section):
     )
     tf_topic: str = Field(
         default="", description="TF topic, with its _static twin beside it; found if empty."
+    )
+    pose_topic: str = Field(
+        default="",
+        description="Odometry or PoseStamped topic, used where TF has no poses of the robot; found "
+        "if empty. 'none' takes none.",
+    )
+    pose_frame: str = Field(
+        default="",
+        description="The frame whose poses that topic gives. If empty: the one that it names, else "
+        "the base.",
     )
     static: tuple[Annotated[str, AfterValidator(_check_transform)], ...] = Field(
         default=(),

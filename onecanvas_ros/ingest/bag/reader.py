@@ -18,7 +18,7 @@ from onecanvas_ros.core.errors import RecordingError, SensorError
 from onecanvas_ros.ingest.bag import repair
 from onecanvas_ros.ingest.bag.storage_files import list_storage
 from onecanvas_ros.ingest.camera.decode import encoding_of
-from onecanvas_ros.ingest.messages import COMPRESSED_IMAGE, IMAGE, TF, Packet
+from onecanvas_ros.ingest.messages import IMAGE_TYPES, TF, Packet
 from onecanvas_ros.ingest.topic_discovery import absolute
 
 _log = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ class Recording:
                 continue
             topic = absolute(connection.topic)
             self.counts[connection.topic] += connection.msgcount
-            if topic not in self.types and connection.msgtype in (IMAGE, COMPRESSED_IMAGE):
+            if topic not in self.types and connection.msgtype in IMAGE_TYPES:
                 with suppress(SensorError, StopIteration):
                     self.encodings[topic] = encoding_of(next(_read(reader, [topic]))[1])
             self.types[topic] = _msgtype(connection)

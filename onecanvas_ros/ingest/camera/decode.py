@@ -13,7 +13,7 @@ from PIL import Image
 from onecanvas_ros.core.errors import SensorError
 from onecanvas_ros.core.records import check_image_size
 from onecanvas_ros.ingest.camera.rvl import decode_rvl
-from onecanvas_ros.ingest.messages import IMAGE, Packet, corrupt
+from onecanvas_ros.ingest.messages import FFMPEG_VIDEO, IMAGE, VIDEO_TYPES, Packet, corrupt
 
 # ROS names a Bayer pattern from its first pixel, and OpenCV from the pixel diagonally next.
 _BAYER = {
@@ -50,9 +50,16 @@ _CHANNELS_AS_DECODED = {1: "mono8", 3: "bgr8", 4: "bgra8"}
 def encoding_of(packet: Packet) -> str:
     """An image's encoding; for a compressed one, what it was before compression."""
     message = packet.decode()
-    return str(
-        message.encoding if packet.msgtype == IMAGE else message.format.split(";")[0]
-    ).strip()
+    label = message.encoding if packet.msgtype in (IMAGE, FFMPEG_VIDEO) else message.format
+    return str(label).split(";")[0].strip()
+
+
+def is_video(packet: Packet) -> bool:
+    """Some encoders, such as Isaac ROS's, send video as CompressedImage."""
+    return packet.msgtype in VIDEO_TYPES or (
+        packet.msgtype != IMAGE
+        and bool(re.search(r"(?i)[hx]\.?26[45]|hevc", packet.decode().format))
+    )
 
 
 def is_depth_encoding(encoding: str) -> bool:

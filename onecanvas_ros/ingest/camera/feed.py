@@ -14,11 +14,12 @@ from onecanvas_ros.core.errors import SensorError
 from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Frame
 from onecanvas_ros.ingest.camera.correction import Correction
-from onecanvas_ros.ingest.camera.decode import encoding_of
+from onecanvas_ros.ingest.camera.decode import encoding_of, is_video
 from onecanvas_ros.ingest.camera.frame_builder import FrameBuilder
 from onecanvas_ros.ingest.camera.keyframe_gate import Gate, Verdict
 from onecanvas_ros.ingest.camera.stats import CameraStats
 from onecanvas_ros.ingest.camera.sync import Pairing, StampedPacket
+from onecanvas_ros.ingest.camera.video_stream import VideoStream
 from onecanvas_ros.ingest.messages import Packet
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.ingest.topic_discovery import NO_DEPTH, CameraPlan
@@ -48,11 +49,12 @@ class CameraFeed:
         self.looked: tuple[int, np.ndarray] | None = None  # its last stamp and pose in odom
         self._config = config
         self._poses = poses
-        self._builder = FrameBuilder(plan, poses, notice)
-        self._pairing = Pairing(config.sync, plan.depth)
+        self._builder = FrameBuilder(plan, poses, notice, config.depth.fallback)
+        self._pairing = Pairing(config.sync, plan)
+        self._video: VideoStream | None = None
         self._gate = Gate(config.memory)
         self._colours: deque[StampedPacket] = deque()
-        self._pairs: deque[tuple[StampedPacket, StampedPacket | None]] = deque()
+        self._pairs: deque[tuple[StampedPacket, list[StampedPacket]]] = deque()
         self._silence_ns = 0  # for which colour has come without depth
 
     def take_calibration(self, earlier: "CameraFeed") -> None:
@@ -115,17 +117,17 @@ class CameraFeed:
         self._pairing.forget_later_than(stamp_ns)
         self.newest_ns = None
 
-    def receive(self, packet: Packet, now_s: float) -> StampedPacket | None:
-        """Take a message. A colour image is returned, for `enqueue` once its stamp is judged."""
+    def receive(self, packet: Packet, now_s: float) -> list[StampedPacket]:
+        """Take a message. Colour images are returned, to `enqueue` once their stamps are judged."""
         self.stats.received[packet.topic] += 1
         self.stats.last_received_s[packet.topic] = now_s
-        if packet.topic not in (self.plan.rgb, self.plan.depth):
+        if packet.topic not in (self.plan.rgb, *self.plan.depths):
             self._builder.infos[packet.topic] = packet
-            return None
-        if packet.topic == self.plan.depth:
+            return []
+        if packet.topic != self.plan.rgb:
             # Any image will do: a stream that is there but wrong is to be mended, not replaced.
             if self.stats.estimating:
-                _log.info("Depth is back on %s.", self.plan.depth)
+                _log.info("Depth is back on %s.", packet.topic)
             self._silence_ns, self.stats.estimating = 0, False
         try:
             stamp_ns, frame = packet.header()
@@ -135,15 +137,23 @@ class CameraFeed:
                     "Make the driver stamp images with their capture time.",
                     "zero_stamp",
                 )
+            if self.plan.is_on_camera(packet.topic):
+                stamp_ns += round(self.plan.config.time_offset_s * 1e9)
+            arrival = StampedPacket(packet, stamp_ns, frame, now_s)
+            if packet.topic == self.plan.rgb:
+                self._video = self._video or (VideoStream() if is_video(packet) else None)
+                return self._video.decode(arrival) if self._video else [arrival]
+            self._pairing.add_depth(arrival)
         except SensorError as error:
             self.stats.drop(error, now_s)
-            return None
-        stamp_ns += round(self.plan.config.time_offset_s * 1e9)
-        arrival = StampedPacket(packet, stamp_ns, frame, now_s)
-        if packet.topic == self.plan.rgb:
-            return arrival
-        self._pairing.add_depth(arrival)
-        return None
+        return []
+
+    def is_overdue(self, now_s: float, final: bool) -> bool:
+        """Whether an image has used up half of the time, or of the room, that it has to wait."""
+        waiting = [*self._colours, *(colour for colour, _ in self._pairs)]
+        waited_s = now_s - min((each.arrived_s for each in waiting), default=now_s)
+        crowded = 2 * len(waiting) > limits.WAITING_MESSAGES
+        return bool(waiting) and (final or crowded or 2 * waited_s > self._config.sync.wait_s)
 
     def enqueue(self, colour: StampedPacket) -> None:
         if self.newest_ns is not None and colour.stamp_ns <= self.newest_ns:
@@ -156,7 +166,8 @@ class CameraFeed:
             return
         step_ns = colour.stamp_ns - (self.newest_ns or colour.stamp_ns)
         self._silence_ns += min(step_ns, _LONGEST_STEP_NS)
-        self.newest_ns, self.frame = colour.stamp_ns, colour.frame or self.frame
+        self.newest_ns = colour.stamp_ns
+        self.frame = self._builder.named_frame(colour) or self.frame
         self._colours.append(colour)
         if latest_ns := self._poses.latest_ns(self.frame):
             self.stats.tf_lag_s = (colour.stamp_ns - latest_ns) / 1e9
@@ -215,7 +226,7 @@ class CameraFeed:
             depth = self._pairing.match(colour)
         except SensorError as error:
             if self.stats.estimating:
-                self._pairs.append((colour, None))
+                self._pairs.append((colour, []))
             elif hold:
                 return False
             elif self.plan.depth:
@@ -223,39 +234,40 @@ class CameraFeed:
             else:
                 self.stats.skipped += 1
             return True
-        self.stats.count_pair(abs(depth.stamp_ns - colour.stamp_ns) / 1e9)
+        self.stats.count_pair(abs(depth[0].stamp_ns - colour.stamp_ns) / 1e9)
         self._pairs.append((colour, depth))
         return True
 
     def _place(
-        self, colour: StampedPacket, depth: StampedPacket | None, patient: bool
-    ) -> tuple[Verdict, np.ndarray, np.ndarray] | None:
+        self, colour: StampedPacket, depth: list[StampedPacket], patient: bool
+    ) -> tuple[Verdict, np.ndarray, list[np.ndarray]] | None:
         """All that headers and TF can tell; None for a frame that the gate skips."""
         if self._gate.is_too_soon(colour.stamp_ns):
             return None
-        self._builder.check_calibrated(patient and depth is not None)
+        self._builder.check_calibrated(patient and bool(depth))
         self.frame = self._builder.frame_of(colour)
         fixed_from_camera = self._builder.camera_pose(self.frame, colour.stamp_ns)
         self._poses.check_usable(self.frame, colour.stamp_ns)
         verdict = self._gate.judge(colour.stamp_ns, fixed_from_camera)
         if verdict is Verdict.SKIP:
             return None
-        return verdict, fixed_from_camera, self._builder.colour_from_depth(colour, depth)
+        return verdict, fixed_from_camera, self._builder.colour_from_depths(colour, depth, patient)
 
     def _look(
         self,
         colour: StampedPacket,
-        depth: StampedPacket | None,
+        depth: list[StampedPacket],
         verdict: Verdict,
         fixed_from_camera: np.ndarray,
-        colour_from_depth: np.ndarray,
+        colour_from_depths: list[np.ndarray],
     ) -> KeyframeCandidate:
         self._gate.start_interval(colour.stamp_ns)
-        frame = self._builder.build(colour, depth, fixed_from_camera, colour_from_depth)
+        frame = self._builder.build(colour, depth, fixed_from_camera, colour_from_depths)
         if not self.encodings:
-            self.encodings = ", ".join(encoding_of(each.packet) for each in (colour, depth) if each)
+            images = [colour] if self.plan.clouds else [colour, *depth]
+            self.encodings = ", ".join(encoding_of(each.packet) for each in images)
         changed = self._gate.admit(frame, verdict, fixed_from_camera)
-        if depth or not changed:  # any other is counted once its depth has been estimated
+        if frame.has_depth or not changed:  # any other is counted once its depth has been estimated
             self.stats.count_decoded(frame, changed)
         self.looked = colour.stamp_ns, invert(self._poses.fixed_from_odom) @ fixed_from_camera
         base = self._poses.base_below(self.frame, frame, self.base_height_m) if changed else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from onecanvas_ros.core.geometry import (
     separation,
 )
 from onecanvas_ros.core.records import Frame
-from onecanvas_ros.ingest.camera import rectify
+from onecanvas_ros.ingest.camera import rectify, sparse_depth
 from onecanvas_ros.ingest.camera.calibration import Lens, read_lens
+from onecanvas_ros.ingest.camera.cloud_depth import CloudDepth
 from onecanvas_ros.ingest.camera.correction import Correction
 from onecanvas_ros.ingest.camera.decode import decode_colour, decode_depth
 from onecanvas_ros.ingest.camera.sync import StampedPacket
@@ -33,12 +35,15 @@ _ALIGN = (
 class FrameBuilder:
     """One camera's calibration and mounting. Only `build` decodes images."""
 
-    def __init__(self, plan: CameraPlan, poses: Poses, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: CameraPlan, poses: Poses, notice: Callable[[str], None], may_estimate: bool
+    ) -> None:
         self.infos: dict[str, Packet] = {}  # the newest on each topic, whatever its stamp
         self.correction = Correction.of(plan.config)
         self._plan = plan
         self._poses = poses
         self._notice = notice
+        self._clouds = CloudDepth(plan, poses, notice, may_estimate)
         self._turns = 0
 
     def check_calibrated(self, patient: bool) -> None:
@@ -56,9 +61,15 @@ class FrameBuilder:
         if patient and plan.depth_info and plan.depth_info not in self.infos:
             raise SensorError(f"Nothing has arrived on {plan.depth_info}.", _ALIGN)
 
-    def frame_of(self, colour: StampedPacket) -> str:
+    def named_frame(self, colour: StampedPacket) -> str:
+        """The image's frame, else its calibration's; empty if neither names one."""
         info = self.infos.get(self._plan.camera_info)
-        frame = colour.frame or (info.header().frame if info else "")
+        with suppress(SensorError):
+            return colour.frame or (info.header().frame if info else "")
+        return ""
+
+    def frame_of(self, colour: StampedPacket) -> str:
+        frame = self.named_frame(colour)
         if not frame:
             raise TransformError(
                 f"Images on {self._plan.rgb} have an empty frame_id.",
@@ -73,10 +84,17 @@ class FrameBuilder:
         pose = self._poses.at(frame, stamp_ns + round(offset_s * 1e9))
         return np.asarray(pose @ self.correction.turn)
 
-    def colour_from_depth(self, colour: StampedPacket, depth: StampedPacket | None) -> np.ndarray:
-        if depth is None:
-            return np.eye(4)
+    def colour_from_depths(
+        self, colour: StampedPacket, depths: list[StampedPacket], patient: bool
+    ) -> list[np.ndarray]:
         frame = self.frame_of(colour)
+        if self._plan.clouds:
+            return self._clouds.poses(frame, colour, depths, self.correction.has_body_axes, patient)
+        return [self._colour_from_image(frame, colour, each) for each in depths]
+
+    def _colour_from_image(
+        self, frame: str, colour: StampedPacket, depth: StampedPacket
+    ) -> np.ndarray:
         depth_frame = frame_name(self._plan.config.depth_frame) or depth.frame
         if depth_frame in ("", frame):
             return np.eye(4)
@@ -102,16 +120,26 @@ class FrameBuilder:
     def build(
         self,
         colour: StampedPacket,
-        depth: StampedPacket | None,
+        depths: list[StampedPacket],
         fixed_from_camera: np.ndarray,
-        colour_from_depth: np.ndarray,
+        colour_from_depths: list[np.ndarray],
     ) -> Frame:
-        rgb = decode_colour(colour.packet)
-        depth_m = self._metres(depth) if depth else None
-        lens = self._colour_lens(rgb)
+        picture = colour.picture
+        rgb = picture.to_ndarray(format="rgb24") if picture else decode_colour(colour.packet)
+        depth_m = self._metres(depths[0]) if depths and not self._plan.clouds else None
+        lens, up = self._colour_lens(rgb), fixed_from_camera[2, :3]
+        if depth_m is not None:
+            is_sparse = sparse_depth.is_sparse(depth_m)
+            depth_m = self._aligned(depth_m, lens, colour_from_depths[0])
+            if is_sparse:
+                points_m = sparse_depth.points_of(depth_m, lens)
+                depth_m = sparse_depth.depth_from_points(points_m, lens, up)
+        elif depths:
+            scale = self.correction.depth_scale
+            depth_m = self._clouds.depth_m(depths, colour_from_depths, lens, up, scale)
         frame = Frame(
             rectify.undistort_colour(rgb, lens),
-            None if depth_m is None else self._aligned(depth_m, lens, colour_from_depth),
+            depth_m,
             lens.pinhole,
             fixed_from_camera,
             colour.stamp_ns,
@@ -131,9 +159,8 @@ class FrameBuilder:
         return depth_m
 
     def _check_range(self, depth_m: np.ndarray) -> None:
-        sparse_m = depth_m[::4, ::4]
-        known_m = sparse_m[np.isfinite(sparse_m)]
-        if len(known_m) < 0.01 * sparse_m.size:
+        known_m = _known(depth_m)
+        if not len(known_m):
             raise SensorError(
                 f"Under 1% of the depth on {self._plan.depth} is valid.",
                 "Check that the camera is uncovered and that the scene is within its range.",
@@ -156,9 +183,8 @@ class FrameBuilder:
 
     def _limit_m(self, depth_m: np.ndarray) -> float:
         """Some drivers write their range limit, not zero, where nothing returned."""
-        sparse_m, limit_m = depth_m[::4, ::4], self._plan.config.max_depth_m
-        farthest_m = float(np.nanmax(sparse_m))
-        saturated = farthest_m >= 8 and (sparse_m == farthest_m).mean() > 0.01
+        farthest_m, limit_m = float(_known(depth_m).max()), self._plan.config.max_depth_m
+        saturated = farthest_m >= 8 and (depth_m[::4, ::4] == farthest_m).mean() > 0.01
         return min(farthest_m, limit_m) if saturated else limit_m
 
     def _lens(self, info_topic: str, image_topic: str, image: np.ndarray) -> Lens:
@@ -200,3 +226,12 @@ class FrameBuilder:
         if same_place and lens.sees_like(colour):
             return depth_m
         return rectify.register(depth_m, lens.pinhole, colour_from_depth, colour)
+
+
+def _known(depth_m: np.ndarray) -> np.ndarray:
+    """A sample of the valid depths; none if there are hardly any, unless they are a lidar's."""
+    sample_m = depth_m[::4, ::4]
+    if np.isfinite(sample_m).mean() >= 0.01:
+        return sample_m[np.isfinite(sample_m)]
+    known_m = depth_m[np.isfinite(depth_m)]
+    return known_m if len(known_m) > 300 and sparse_depth.is_sparse(depth_m) else known_m[:0]

@@ -12,7 +12,9 @@ _SILENCE_S = 5.0
 
 def camera_problem(plan: CameraPlan, stats: CameraStats, now_s: float) -> SensorError | None:
     counts = ", ".join(f"{stats.received[topic]} on {topic}" for topic in plan.topics)
-    needed = [plan.rgb] if stats.estimating or not plan.depth else [plan.rgb, plan.depth]
+    needed = [plan.rgb]
+    if plan.depth and not stats.estimating:  # of several clouds, one is enough
+        needed.append(max(plan.depths, key=lambda each: stats.last_received_s.get(each, -math.inf)))
     silent = [topic for topic in needed if not stats.received[topic]]
     if silent and (stats.received[plan.camera_info] or len(silent) < len(needed)):
         return SensorError(
@@ -52,7 +54,7 @@ def camera_figures(feed: CameraFeed, agreement: float | None) -> dict[str, objec
     }
     return {
         "rgb": feed.plan.rgb,
-        "depth": feed.plan.depth,
+        "depth": ", ".join(feed.plan.depths),
         "camera_info": feed.plan.camera_info,
         "frame": feed.frame,
         "encodings": feed.encodings,

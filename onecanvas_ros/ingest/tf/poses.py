@@ -21,6 +21,7 @@ from onecanvas_ros.ingest.messages import Packet, frame_name, nanoseconds
 from onecanvas_ros.ingest.tf.buffer import Link, TransformBuffer
 from onecanvas_ros.ingest.tf.level import tilted_world
 from onecanvas_ros.ingest.tf.link_watch import Jump, LinkWatch
+from onecanvas_ros.ingest.tf.pose_topics import PoseTopics
 
 # In order of preference; each may carry a robot's prefix. odom comes first since it never jumps.
 _FIXED_NAMES = (r"odom(_combined|_frame|etry)?", "map", "world")
@@ -33,21 +34,33 @@ _GROUNDED_M = 0.05
 class Poses:
     def __init__(self, config: FramesConfig) -> None:
         self.buffer = TransformBuffer(config.history_s, config.max_gap_s)
+        self.topics = PoseTopics(config, self.buffer)
+        self._config = config
+        self._forget_frames()
+        for text in config.static:
+            parent, child, *numbers = text.split()
+            self.buffer.add(frame_name(parent), frame_name(child), list(map(float, numbers)), None)
+
+    def _forget_frames(self) -> None:
+        config = self._config
         self.fixed = frame_name(config.fixed)  # empty until found
         self.odom = ""  # stays empty unless it is the fixed frame, or hangs directly from that
         self.fixed_from_odom = np.eye(4)  # follows the map in step with the memory
         self._carrier = ""
         self._base = frame_name(config.base)
-        self._config = config
         self._own_odom = ""  # the one that the first camera hangs from
         self._watches = defaultdict[str, LinkWatch](lambda: LinkWatch(config.max_speed_m_s))
         self._was_level = False
         self._first_up: np.ndarray | None = None
         self._tilt: GeometryError | None = None
         self._fault: GeometryError | None = None
-        for text in config.static:
-            parent, child, *numbers = text.split()
-            self.buffer.add(frame_name(parent), frame_name(child), list(map(float, numbers)), None)
+
+    @property
+    def wanted_topics(self) -> list[str]:
+        """Those with poses, for as long as TF has not shown that it has them."""
+        if self.topics.chosen:
+            return [self.topics.chosen.topic]
+        return [] if self._carrier else list(self.topics.offered)
 
     @property
     def is_in_map(self) -> bool:
@@ -79,14 +92,42 @@ class Poses:
             at, turn = each.transform.translation, each.transform.rotation
             pose = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
             link = Link(parent, pose, None if static else nanoseconds(each.header.stamp))
-            is_watched = child and child in (self._carrier, self.odom) and link.stamp_ns is not None
-            if is_watched and is_valid_pose(pose) and (jump := self._watch(child, link)):
-                self.buffer.forget(child)
-                yield jump
-            try:
-                self.buffer.add(parent, child, pose, link.stamp_ns)
-            except TransformError as error:
-                yield error
+            if (chosen := self.topics.chosen) and child == chosen.root:
+                self.topics.chosen = None
+                if parent != chosen.world or static:
+                    self._forget_frames()
+                    yield Jump(
+                        f"TF now links {child!r} to {parent!r}, unlike {chosen.topic}.", None
+                    )
+            yield from self._add_link(child, link)
+
+    def add_pose(self, packet: Packet) -> Iterator[TransformError | Jump]:
+        """The same for a message on a pose topic."""
+        self.topics.hold(packet)
+        yield from self._add_topic_links()
+
+    def take_from_topic(self, camera_frame: str) -> Iterator[TransformError | Jump]:
+        """Call when a camera has waited long enough for TF to place it."""
+        if self._carrier or self.topics.chosen or self._has_world(camera_frame):
+            return
+        self.topics.choose(
+            camera_frame, lambda: self._base or self._named(camera_frame, _BASE_NAMES)
+        )
+        yield from self._add_topic_links()
+
+    def _add_topic_links(self) -> Iterator[TransformError | Jump]:
+        for child, link in self.topics.links() if self.topics.chosen else ():
+            yield from self._add_link(child, link)
+
+    def _add_link(self, child: str, link: Link) -> Iterator[TransformError | Jump]:
+        is_watched = child and child in (self._carrier, self.odom) and link.stamp_ns is not None
+        if is_watched and is_valid_pose(link.pose) and (jump := self._watch(child, link)):
+            self.buffer.forget(child)
+            yield jump
+        try:
+            self.buffer.add(link.parent, child, link.pose, link.stamp_ns)
+        except TransformError as error:
+            yield error
 
     def latest_ns(self, frame: str) -> int | None:
         """The stamp of a frame's newest pose; None if it never moves or has no pose."""
@@ -255,15 +296,23 @@ class Poses:
             if self.buffer.is_moving(self.odom) and not self.buffer.is_moving(self._carrier):
                 self._follow_map_instead()
 
+    def _has_world(self, frame: str) -> bool:
+        if self.fixed:
+            return self.buffer.ancestry(self.fixed)[-1] == self.buffer.ancestry(frame)[-1]
+        return bool(self._named(frame, _FIXED_NAMES))
+
     def _find_fixed(self, frame: str) -> str:
-        found = self._named(frame, _FIXED_NAMES)
+        found, chosen = self._named(frame, _FIXED_NAMES), self.topics.chosen
+        if not found and chosen and chosen.world in self.buffer.ancestry(frame):
+            return chosen.world
         if not found:
             # The root will not do: while odometry is missing it is the robot itself.
-            raise TransformError(
+            raise self.topics.refusal or TransformError(
                 f"No odom, map or world frame is connected to {frame!r}: "
                 f"{self.buffer.describe(frame)}.",
-                "Publish the missing transform (a recording needs /tf and /tf_static), give a "
-                "fixed one in frames.static, or name the world frame in frames.fixed.",
+                "Publish the missing transform or an Odometry topic (a recording needs /tf and "
+                "/tf_static), give a fixed one in frames.static, or name the world frame in "
+                "frames.fixed.",
             )
         return found
 

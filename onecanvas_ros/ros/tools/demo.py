@@ -46,7 +46,8 @@ def run_demo(
         settings["cameras"] = {
             plan.name: {
                 **plan.config.model_dump(mode="json", exclude_unset=True),
-                **{key: getattr(plan, key) for key in ("rgb", "depth", "camera_info")},
+                **{key: getattr(plan, key) for key in ("rgb", "camera_info")},
+                **({} if plan.clouds else {"depth": plan.depth}),
             }
             for plan in ingest.plans
         }

@@ -9,7 +9,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from onecanvas_ros.ingest.messages import Packet, typestore
-from onecanvas_ros.ros.subscriptions import MESSAGE_CLASSES, qos
+from onecanvas_ros.ros.subscriptions import message_class, missing_class, qos
 
 
 class Player:
@@ -28,9 +28,11 @@ class Player:
 
     def offer(self, types: Mapping[str, str], reliable: bool = True) -> None:
         for topic, msgtype in types.items():
+            if not message_class(msgtype):
+                raise missing_class(topic, msgtype)
             latched = topic.endswith("_static")
             self.publishers[topic] = self.node.create_publisher(
-                MESSAGE_CLASSES[msgtype], topic, qos(msgtype, reliable or latched, latched)
+                message_class(msgtype), topic, qos(msgtype, reliable or latched, latched)
             )
 
     def tell_time(self, elapsed_s: float) -> None:
