@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from onecanvas_ros.core.geometry import transform
 from onecanvas_ros.core.records import Keyframe
 from onecanvas_ros.objects.box_to_3d import SAMPLES, Lifted
-from onecanvas_ros.objects.depth_cache import depth_error_m, look_at
+from onecanvas_ros.memory.visibility import depth_error_m, look_at
 from onecanvas_ros.objects.ground import REACH_M
 
 _SAME_SHARE = 0.35  # fraction of points near another observation's, for a match

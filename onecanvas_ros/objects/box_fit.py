@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from onecanvas_ros.core.geometry import level_matrix
 from onecanvas_ros.objects.association import Observation
-from onecanvas_ros.objects.depth_cache import look_at
+from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.vocabulary import Category
 
 _MAX_SIGHTINGS = 24

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from onecanvas_ros.core.geometry import transform
 from onecanvas_ros.core.records import Keyframe
-from onecanvas_ros.objects.depth_cache import Surface, depth_error_m, links, surface_of
+from onecanvas_ros.memory.visibility import Surface, depth_error_m, links, surface_of
 from onecanvas_ros.objects.ground import floor_margin_m
 from onecanvas_ros.objects.records import Box, Detection
 

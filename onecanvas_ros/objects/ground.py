@@ -7,7 +7,7 @@ import numpy as np
 
 from onecanvas_ros.core.geometry import sample_cells
 from onecanvas_ros.core.records import Keyframe
-from onecanvas_ros.objects.depth_cache import links, surface_of
+from onecanvas_ros.memory.visibility import links, surface_of
 
 VOXEL_M = 0.05
 REACH_M = 7.0  # beyond this range, depth is too coarse for navigation

@@ -20,7 +20,7 @@ from onecanvas_ros.objects.association import Observation, merge
 from onecanvas_ros.objects.box_fit import ObjectInstance, measure
 from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, lift_mask, overlaps, rough_place
 from onecanvas_ros.objects.cache import recall, same_floor
-from onecanvas_ros.objects.depth_cache import look_at
+from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.modifiers import may_be_sized_so, modifier_odds, of_right_size
 from onecanvas_ros.objects.records import Embedder, EmbeddingDetector
 from onecanvas_ros.objects.verification import (

@@ -11,7 +11,7 @@ from onecanvas_ros.objects.association import Observation, merge
 from onecanvas_ros.objects.box_fit import ObjectInstance, measure
 from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, overlap
 from onecanvas_ros.objects.cache import recall, same_floor
-from onecanvas_ros.objects.depth_cache import look_at
+from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.records import Detection, Detector
 from onecanvas_ros.objects.verification import Guess, Verdict, guess, is_in, should_show
 from onecanvas_ros.objects.vocabulary import meaning_of

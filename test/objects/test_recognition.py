@@ -16,7 +16,7 @@ from box_worlds import STEPS, Scene, block
 
 from onecanvas_ros.core.geometry import level_matrix, pose_matrix, transform
 from onecanvas_ros.objects import Detection
-from onecanvas_ros.objects.depth_cache import surface_of
+from onecanvas_ros.memory.visibility import surface_of
 from onecanvas_ros.objects.render import crop_image
 from onecanvas_ros.objects.upright import upright
 from onecanvas_ros.objects.vocabulary import categories, meaning_of
