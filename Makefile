@@ -8,7 +8,7 @@ export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRA
 .PHONY: setup demo test reference
 setup: $(READY)
 
-$(READY): setup.py requirements-da3.txt package.xml CMakeLists.txt .ci/setup $(wildcard msg/* srv/* action/* launch/*.py config/*)
+$(READY): setup.py requirements-da3.txt package.xml CMakeLists.txt .ci/setup $(wildcard scripts/* msg/* srv/* action/* launch/*.py config/*)
 	@.ci/setup
 	@touch $@
 

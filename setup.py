@@ -35,6 +35,7 @@ setup(
     },
     install_requires=[
         "accelerate>=1.10",
+        "av>=14",  # decodes H.264 and H.265
         "backports.zstd; python_version < '3.14'",
         "beautifulsoup4>=4.12",
         "embreex>=4.4; platform_machine == 'x86_64'",
@@ -42,6 +43,7 @@ setup(
         "jinja2>=3.1",
         "numpy>=1.25",
         "opencv-python-headless>=4.8",
+        "packaging>=24.2",  # PyTorch brings a setuptools that fails with Ubuntu 22.04's own
         "peft>=0.18",
         "pillow>=10",
         "protobuf>=4.21",  # for SigLIP's tokenizer
@@ -62,10 +64,12 @@ setup(
     ],
     extras_require={
         "ros": ["setuptools", "catkin-pkg", *(f"ros-jazzy-{name}" for name in ROS_WHEELS)],
-        "train": ["datasets>=4.7", "tensorboard>=2.17", "trl>=1.14,<2"],
+        # A system's older pandas would satisfy datasets, but cannot be imported with NumPy 2.
+        "train": ["datasets>=4.7", "pandas>=2.2.2", "tensorboard>=2.17", "trl>=1.14,<2"],
         "benchmarks": ["pyarrow>=15"],
         # For Depth Anything 3, which itself comes from requirements-da3.txt.
         "da3": ["addict", "einops", "omegaconf"],
+        "mcp": ["mcp>=2.3"],  # the last for Python 3.10
         "nf4": ["bitsandbytes>=0.49"],
         "dev": ["hypothesis", "import-linter", "mypy", "pytest>=8", "pytest-xdist", "ruff"],
     },
