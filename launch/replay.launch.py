@@ -1,18 +1,17 @@
 """Starts the node and plays a recording to it. It also takes the arguments of bringup."""
 
+import runpy
 from pathlib import Path
 
-from launch import LaunchDescription
-from launch.actions import (
-    DeclareLaunchArgument,
-    IncludeLaunchDescription,
-    RegisterEventHandler,
-    Shutdown,
-)
+from launch.actions import RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit
-from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import LaunchConfiguration
-from launch_ros.actions import Node
+
+BRINGUP = runpy.run_path(str(Path(__file__).with_name("bringup.launch.py")))
+ARGUMENTS = {
+    "bag": "Required: a ROS 2 bag folder, .mcap, .db3 or ROS 1 .bag",
+    "rate": "Playback speed; 1 if empty",
+    **BRINGUP["ARGUMENTS"],
+}
 
 
 def stop_on_failure(event, context):
@@ -24,24 +23,17 @@ def stop_on_failure(event, context):
     )
 
 
+def actions(given):
+    if "bag" not in given:
+        raise RuntimeError("No recording is given. Add bag:=PATH.")
+    node, *rviz = BRINGUP["processes"]({**given, "use_sim_time": "true"})
+    player = BRINGUP["command"]("play", given["bag"], "--rate", given.get("rate", "1"))
+    handlers = [
+        RegisterEventHandler(OnProcessExit(target_action=each, on_exit=stop_on_failure))
+        for each in (node, player)
+    ]
+    return [*handlers, node, *rviz, player]
+
+
 def generate_launch_description():
-    bringup = PythonLaunchDescriptionSource(str(Path(__file__).with_name("bringup.launch.py")))
-    return LaunchDescription(
-        [
-            DeclareLaunchArgument("bag", description="ROS 2 bag folder, .mcap, .db3 or ROS 1 .bag"),
-            DeclareLaunchArgument("rate", default_value="1.0", description="Playback speed"),
-            RegisterEventHandler(OnProcessExit(on_exit=stop_on_failure)),
-            IncludeLaunchDescription(bringup, launch_arguments=[("use_sim_time", "true")]),
-            Node(
-                package="onecanvas_ros",
-                executable="onecanvas",
-                arguments=[
-                    "play",
-                    LaunchConfiguration("bag"),
-                    "--rate",
-                    LaunchConfiguration("rate"),
-                ],
-                output="screen",
-            ),
-        ]
-    )
+    return BRINGUP["describe"](ARGUMENTS, actions)

@@ -49,6 +49,7 @@ app.command()(node.node)
 app.command()(node.chat)
 app.command()(node.demo)
 app.command()(node.play)
+app.command()(node.rviz)
 app.command()(bench.bench)
 app.command()(doctor.config)
 

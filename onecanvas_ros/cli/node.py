@@ -1,7 +1,9 @@
-"""Commands that run, ask or feed the node: `node`, `chat`, `demo` and `play`."""
+"""Commands that run, ask or feed the node: `node`, `chat`, `rviz`, `demo` and `play`."""
 
 import io
 import logging
+import os
+import shutil
 import sys
 import tempfile
 from contextlib import suppress
@@ -24,6 +26,7 @@ from onecanvas_ros.cli.options import (
     require_ros,
 )
 from onecanvas_ros.core import limits
+from onecanvas_ros.core.errors import OneCanvasError, OutOfMemoryError
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config
@@ -65,6 +68,26 @@ def chat(
     with Client(node, ros_arguments=context.obj) as client:
         sound = Chat(client, max_new_tokens or 0, method_of(method)).run()
     raise typer.Exit(0 if sound else 1)
+
+
+def rviz(context: typer.Context, config: ConfigFile = None, sets: Sets = None) -> None:
+    """Open RViz on the node's topics, with the fixed frame and the clock of its settings."""
+    from onecanvas_ros.core.config import Config
+
+    settings = given_settings(config, sets, None)
+    fixed = Config.from_settings(settings).frames.fixed or "odom"
+    if not (program := shutil.which("rviz2")):
+        raise OneCanvasError(
+            "RViz is not installed.", "Run: sudo apt install ros-$ROS_DISTRO-rviz2"
+        )
+    require_ros()
+    from ament_index_python import get_package_share_directory
+
+    layout = Path(get_package_share_directory("onecanvas_ros"), "config", "onecanvas.rviz")
+    arguments = ["-d", str(layout), "-f", fixed, *context.obj]
+    if "use_sim_time" in settings:
+        arguments += ["--ros-args", "-p", f"use_sim_time:={settings['use_sim_time']}".lower()]
+    os.execv(program, [program, *arguments])
 
 
 def demo(
@@ -148,7 +171,6 @@ def demo(
 
 
 def _why_not_the_released_model(settings: "Config") -> str:
-    from onecanvas_ros.core.errors import OutOfMemoryError
     from onecanvas_ros.model.checkpoint import read_checkpoint
     from onecanvas_ros.model.loading import check_fits, choose_device
 

@@ -21,6 +21,7 @@ from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.depth_queue import BackgroundEstimation
 from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.ros.diagnostics import Diagnostics
+from onecanvas_ros.ros.heartbeat import Heartbeat
 from onecanvas_ros.ros.parameters import Parameters
 from onecanvas_ros.ros.rviz import Display
 from onecanvas_ros.ros.services.locate import LocateService
@@ -62,6 +63,7 @@ class OneCanvasNode(LifecycleNode):
         self._settings = Parameters(self, lambda: not (self._loaded or self.loading))
         self._diagnostics = Diagnostics(self)
         self._display = Display(self)
+        self._heartbeat = Heartbeat(self)
         self._loads = JobThread("loading", limits.LOCATE_REQUESTS, "queries that await a model")
         searches = JobThread("objects", limits.LOCATE_REQUESTS, "searches")
         views = JobThread("views", limits.VIEWS_REQUESTS, "requests for views")
@@ -133,6 +135,7 @@ class OneCanvasNode(LifecycleNode):
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
         self._listening = False
+        self._heartbeat.stop()
         if self._loaded:
             inputs, worker, *_ = self._loaded
             inputs.close()
@@ -191,6 +194,7 @@ class OneCanvasNode(LifecycleNode):
             self._loaded.saver.tick()
             save_failure = self._loaded.saver.failure
         if self._listening and self._loaded:
+            self._heartbeat.tick()
             inputs, _, worker = self._active()
             for work in (worker.queue, *self._threads):
                 work.sweep()

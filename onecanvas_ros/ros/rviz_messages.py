@@ -22,7 +22,7 @@ from onecanvas_ros.ros.conversions import fill_pose, to_point, to_vector
 
 _ORANGE, _GREY, _RED = (1.0, 0.6, 0.1), (0.5, 0.5, 0.55), (1.0, 0.25, 0.25)
 _BLUE, _GREEN, _WHITE = (0.3, 0.8, 1.0), (0.3, 0.95, 0.4), (1.0, 1.0, 1.0)
-_FRUSTUM_M, _SEAM_M = 0.2, 3.0
+_FRUSTUM_M, _SEAM_M, _LETTER_M = 0.2, 3.0, 0.14
 _FRUSTUM_EDGES = [0, 1, 0, 2, 0, 3, 0, 4, 1, 2, 2, 3, 3, 4, 4, 1]
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _BOX_EDGES = np.concatenate(
@@ -129,7 +129,8 @@ def _text(
 ) -> Marker:
     x_m, y_m, z_m = under.position_m
     pose = Origin.at((x_m, y_m, z_m + above_m), 0)
-    marker = _marker(name, Marker.TEXT_VIEW_FACING, colour, (0, 0, 0.14), pose)
+    # RViz takes scale.x for the width of a space, which otherwise suits letters 1 m high.
+    marker = _marker(name, Marker.TEXT_VIEW_FACING, colour, (_LETTER_M, 0, _LETTER_M), pose)
     marker.text = "\n".join(
         textwrap.fill(printable(each), 48, max_lines=6, placeholder=" ...") for each in lines
     )

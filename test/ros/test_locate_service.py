@@ -215,6 +215,7 @@ def test_the_display_draws_for_subscribers_only_and_forgets_with_the_memory(rig)
         "answer",
     }
     assert named["answer"].text.startswith("Q: Left [2J?\nA:")
+    assert 0 < named["answer"].scale.x <= named["answer"].scale.z  # the width of a space
     assert named["origin"].pose == named["seam"].pose == answer.origin
     assert_within(xyz(named["keyframes on the canvas"].points[0]), POSE[:3, 3], 1e-6)
     assert_within(

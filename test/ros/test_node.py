@@ -6,9 +6,11 @@ import json
 import math
 import signal
 import socket
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -411,6 +413,46 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         robot.executor.spin_until_future_complete(interrupted, 20)
         assert interrupted.result().answer.error_code == Code.CANCELED
     assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+def test_a_managed_node_keeps_a_bond_while_it_is_active():
+    status = pytest.importorskip(
+        "bond.msg", reason="needs the bond package: run 'make setup'"
+    ).Status
+    beats = []
+    # Simulated time stands still here, as it does in a paused simulator.
+    settings = {"autostart": False, "use_sim_time": True, "model.name": "none"}
+    with Robot({**settings, "depth.fallback": False}, namespace="/robot") as robot:
+        robot.node.create_subscription(status, "/robot/bond", beats.append, 100)
+        robot.wait_for_state("unconfigured")
+        assert robot.transition("configure") and not beats
+        assert robot.transition("activate")
+        robot.wait_until(lambda: len(beats) > 2, "heartbeats", 20)
+        assert robot.transition("deactivate")
+        robot.wait_until(lambda: not beats[-1].active, "the bond's end", 20)
+        *alive, last = beats
+        assert robot.transition("activate")
+        robot.wait_until(lambda: beats[-1].active, "a second bond", 20)
+
+    assert {(each.id, each.instance_id, each.active) for each in alive} == {
+        ("onecanvas", last.instance_id, True)
+    }
+    assert beats[-1].instance_id != last.instance_id
+
+
+def test_rviz_gets_the_fixed_frame_and_the_clock_of_a_file(tmp_path, monkeypatch):
+    (tmp_path / "robot.yaml").write_text("frames: {fixed: world}\nuse_sim_time: true")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("AMENT_PREFIX_PATH", sys.prefix)
+    command = "rviz", "--config", tmp_path / "robot.yaml", "--ros-args", "-r", "__ns:=/a"
+    assert "RViz is not installed" in onecanvas(*command).communicate(timeout=60)[1]
+    (tmp_path / "rviz2").write_text('#!/bin/sh\necho "$@"')
+    (tmp_path / "rviz2").chmod(0o755)
+
+    _, layout, *others = onecanvas(*command).communicate(timeout=60)[0].split()
+
+    assert "onecanvas/markers" in Path(layout).read_text()
+    assert " ".join(others) == "-f world --ros-args -r __ns:=/a --ros-args -p use_sim_time:=true"
 
 
 def test_a_remapped_best_effort_compressed_camera_whose_tf_comes_late():
