@@ -6,6 +6,8 @@ import tempfile
 # Before the hub's client reads it. A node fetches its depth model as it starts; no test may.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_HOME"] = f"{tempfile.gettempdir()}/onecanvas-tests-without-a-hub"
+# Humble always checks the types of message fields. Messages read this as they are imported.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 import depth_models
 import pytest
