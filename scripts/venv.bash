@@ -21,7 +21,8 @@ make_venv() {
 install_package() {
   echo "Installing Python packages (several GB with PyTorch)..." >&2
   # Without PYTHONPATH, so that pip counts nothing of a sourced workspace as installed.
-  local pip=(env -u PYTHONPATH PYTHONWARNINGS=ignore "$venv/bin/pip" install --quiet)
+  # The conflicts that it would report are with the dependencies that requirements-da3.txt omits.
+  local pip=(env -u PYTHONPATH PYTHONWARNINGS=ignore "$venv/bin/pip" install --quiet --no-warn-conflicts)
   "${pip[@]}" --editable "${checkout}[$1]"
   "${pip[@]}" --no-deps --ignore-requires-python --requirement "$checkout/requirements-da3.txt"
 }

@@ -20,6 +20,8 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
+collect_ignore = ["ros/test_launch.py"]  # it needs a workspace, so colcon test runs it
+
 
 @pytest.fixture(scope="session")
 def data():

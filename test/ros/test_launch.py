@@ -7,9 +7,6 @@ import time
 from pathlib import Path
 
 import pytest
-
-pytest.importorskip("launch_ros", reason="needs a ROS 2 distribution: run 'colcon test'")
-
 import rclpy
 from ament_index_python import get_package_share_directory
 from launch import LaunchDescription, LaunchService
@@ -26,7 +23,6 @@ from launch_ros.actions import SetParameter
 from onecanvas_ros.msg import Answer, Query
 from onecanvas_ros.srv import SpatialQuery
 
-pytestmark = pytest.mark.ros
 PARENTS = {"params_file": "nav2.yaml", "model": "waffle", "autostart": "true", "camera": "true"}
 
 
