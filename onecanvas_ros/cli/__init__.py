@@ -14,6 +14,7 @@ from onecanvas_ros.cli import (
     canvas,
     doctor,
     eval,
+    fetch,
     locate,
     node,
     orthomind,
@@ -37,6 +38,7 @@ app.command()(canvas.canvas)
 app.command()(locate.locate)
 app.command()(views.views)
 app.command()(doctor.doctor)
+app.command()(fetch.fetch)
 app.command("eval")(eval.evaluate)
 app.command()(report.score)
 app.command()(report.report)

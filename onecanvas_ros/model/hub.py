@@ -1,11 +1,12 @@
-"""Finds a model in a folder, or downloads it from Hugging Face."""
+"""Finds a model in a folder or in the cache, and only otherwise downloads it from Hugging Face."""
 
+import json
 import logging
 import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from onecanvas_ros.core.errors import CheckpointError, DownloadError
+from onecanvas_ros.model import hub_cache
 
 _log = logging.getLogger(__name__)
 SHIPPED = "demo", "demo-views"
@@ -43,15 +45,35 @@ class Source:
     name: str
     folder: Path
     repository: str = ""
+    revision: str = ""  # as named; the folder is named after its commit
 
     @property
     def label(self) -> str:
         return f"{self.repository}@{self.folder.name}" if self.repository else str(self.folder)
 
-    def fetch_weights(self) -> None:
+    @property
+    def weight_bytes(self) -> int:
+        return sum(each.stat().st_size for each in self.folder.glob("*.safetensors"))
+
+    def download_weights(self) -> None:
+        if self.repository and not hub_cache.has_weights(self.folder):
+            _download(self.repository, self.folder.name, hub_cache.WEIGHTS)
+            if not hub_cache.has_weights(self.folder):
+                raise CheckpointError(
+                    f"{self.label} has no whole weights in the safetensors format.",
+                    "Name a model or a revision that has them.",
+                )
+
+    def pin(self) -> None:
+        """Have the name stand for this copy from now on."""
         if self.repository:
-            # A snapshot's folder is named after its commit, so both downloads are of one revision.
-            _download(self.repository, self.folder.name, ["*.safetensors"])
+            hub_cache.pin(self.repository, self.revision, self.folder)
+
+    def fetch_weights(self) -> None:
+        self.download_weights()
+        if self.repository and hub_cache.in_use(self.repository, self.revision) == self.folder:
+            with suppress(OSError):  # a robot's disk may be read-only
+                self.pin()
 
 
 @contextmanager
@@ -70,7 +92,7 @@ def is_folder(name: str) -> bool:
 
 
 def locate(name: str) -> Source:
-    """Find a folder or `owner/name[@revision]`, downloading everything but the weights."""
+    """Find a folder or `owner/name[@revision]`, downloading what it lacks but for the weights."""
     if name in SHIPPED:
         if Path(name, "config.json").exists():
             _log.warning(
@@ -78,16 +100,7 @@ def locate(name: str) -> Source:
             )
         return Source(name, Path(__file__).parents[1] / "checkpoints" / name)
     if not is_folder(name):
-        repository, _, revision = name.partition("@")
-        patterns = [
-            "*.json",
-            "*.jinja",
-            "merges.txt",
-            "spiece.model",
-            "depth_embedding.pt",
-            "visual_merger.pt",
-        ]
-        return Source(name, _download(repository, revision or None, patterns), repository)
+        return _from_hub(name)
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():
         raise CheckpointError(
@@ -97,21 +110,73 @@ def locate(name: str) -> Source:
     return Source(name, folder)
 
 
-def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
-    from huggingface_hub import snapshot_download
+def cached(name: str) -> Source | None:
+    """The model, if all of it is on this machine."""
+    if is_folder(name):
+        with suppress(CheckpointError):
+            return locate(name)
+        return None
+    repository, revision = _parts(name)
+    folder = hub_cache.in_use(repository, revision)
+    whole = folder and hub_cache.is_whole(repository, folder)
+    return Source(name, folder, repository, revision) if folder and whole else None
+
+
+def newest(name: str) -> Source:
+    """As `locate`, but what the hub has under that name now. It is not used until pinned."""
+    if is_folder(name):
+        return locate(name)
+    repository, revision = _parts(name)
+    folder = _download(repository, revision, hub_cache.SMALL_FILES)
+    return Source(name, folder, repository, revision)
+
+
+def _parts(name: str) -> tuple[str, str]:
+    repository, _, revision = name.partition("@")
+    return repository, revision or "main"
+
+
+def _from_hub(name: str) -> Source:
+    repository, revision = _parts(name)
+    if folder := hub_cache.in_use(repository, revision):
+        if not hub_cache.has_small_files(repository, folder):
+            _download(repository, folder.name, hub_cache.SMALL_FILES)
+        return Source(name, folder, repository, revision)
+    try:
+        return newest(name)
+    except DownloadError:  # some commands need no weights
+        folder = hub_cache.snapshot(repository, revision)
+        if not (folder and hub_cache.has_small_files(repository, folder)):
+            raise
+        return Source(name, folder, repository, revision)
+
+
+def _download(repository: str, revision: str, patterns: tuple[str, ...]) -> Path:
+    from huggingface_hub import HfApi, constants, snapshot_download
 
     progress = None if sys.stderr.isatty() else _LoggedProgress
     try:
-        return Path(
-            snapshot_download(
-                repository, revision=revision, allow_patterns=patterns, tqdm_class=progress
-            )
+        # The download itself would wait for ever on a silent hub, and hide a refusal by
+        # returning whatever is cached.
+        timeout_s = constants.HF_HUB_ETAG_TIMEOUT
+        commit = HfApi().model_info(repository, revision=revision, timeout=timeout_s).sha
+        if folder := hub_cache.snapshot(repository, str(commit)):
+            for file in hub_cache.damaged(folder, patterns):
+                file.resolve().unlink(missing_ok=True)
+                file.unlink(missing_ok=True)
+        found = snapshot_download(
+            repository, revision=revision, allow_patterns=[*patterns], tqdm_class=progress
         )
+        if Path(found).name != commit:
+            raise ConnectionError(f"the hub did not deliver {commit}")
+        return Path(found)
     except Exception as error:  # the hub lets its HTTP client's and Xet's own errors through
         detail = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        if isinstance(error, json.JSONDecodeError):
+            detail = "a web page answered instead, as on a network that wants a login"
         raise DownloadError(
             f"{repository!r} is not a folder here, and downloading it from Hugging Face failed "
             f"({type(error).__name__}: {detail}).",
-            "Check the name, the network and the free disk space, or copy the checkpoint from "
-            "another machine and give its folder as the model.",
+            "Check the name, the network and the free disk space, and run 'onecanvas fetch'. Or "
+            "copy the checkpoint from another machine and give its folder as the model.",
         ) from error

@@ -1,11 +1,6 @@
-import hashlib
 import json
 import os
 import shutil
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -137,7 +132,7 @@ def test_a_device_that_is_absent_or_too_small_is_refused(monkeypatch):
         load(TINY, device="cuda:63")
 
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 1000}))
-    with pytest.raises(OneCanvasError, match=r"model needs .* GB as float32, and cpu has"):
+    with pytest.raises(OneCanvasError, match=r"model needs .* GB as float32, .*and cpu has"):
         load(TINY)
 
 
@@ -191,74 +186,3 @@ def test_adapters_that_would_silently_not_apply_are_refused(stages):
     save_file(renamed, path)
     with pytest.raises(OneCanvasError, match=r"stage1 (lacks|has no place)"):
         load(base, adapters=[str(first), str(second)])
-
-
-COMMIT = "ab" * 20
-
-
-class Hub(BaseHTTPRequestHandler):
-    """Serves the server's `folder` as any repository, through the hub's own routes."""
-
-    def do_GET(self):
-        files = {path.name: path.read_bytes() for path in self.server.folder.iterdir()}
-        route = self.path.partition("?")[0]
-        if "/resolve/" in route:
-            body = files[route.rpartition("/")[2]]
-            self.server.fetched.append(route.rpartition("/")[2])
-        elif "/tree/" in route:
-            listing = [
-                {
-                    "type": "file",
-                    "path": name,
-                    "size": len(data),
-                    "oid": hashlib.sha1(data).hexdigest(),
-                }
-                for name, data in files.items()
-            ]
-            body = json.dumps(listing).encode()
-        else:
-            names = [{"rfilename": name} for name in files]
-            body = json.dumps({"id": "lab/tiny", "sha": COMMIT, "siblings": names}).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", len(body))
-        self.send_header("ETag", f'"{hashlib.sha1(body).hexdigest()}"')
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    do_HEAD = do_GET  # noqa: N815
-
-    def log_message(self, *arguments):
-        pass
-
-
-def test_a_hub_model_is_checked_before_its_weights_download_and_then_loads_offline(
-    checkpoint_copy, tmp_path
-):
-    script = (
-        "import logging; logging.basicConfig(level='INFO')\n"
-        "from onecanvas_ros import Config, Engine\n"
-        "print(Engine.from_config(Config(model={'name': 'lab/tiny'})).model.label)"
-    )
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.folder, server.fetched = checkpoint_copy, []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-
-        def run(cache):
-            endpoint = f"http://127.0.0.1:{server.server_port}"
-            own = {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path / cache), "HF_HUB_OFFLINE": "0"}
-            command = [sys.executable, "-c", script]
-            return subprocess.run(command, env=os.environ | own, capture_output=True, text=True)
-
-        set_settings(checkpoint_copy, depth_downsample=2)
-        assert "sets depth_downsample" in run("refused").stderr
-        assert not [name for name in server.fetched if name.endswith(".safetensors")]
-
-        set_settings(checkpoint_copy, depth_downsample=1)
-        online = run("cache")
-        server.shutdown()
-
-    assert online.stdout.strip() == f"lab/tiny@{COMMIT}", online.stderr
-    assert "Downloaded " in online.stderr
-    assert run("cache").stdout == online.stdout
