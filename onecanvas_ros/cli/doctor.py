@@ -16,9 +16,10 @@ from onecanvas_ros.cli.options import (
     progress,
     require_ros,
 )
-from onecanvas_ros.core.errors import RecordingError, StorageError
+from onecanvas_ros.core.errors import RecordingError, StorageError, as_user_error
 
 if TYPE_CHECKING:
+    from onecanvas_ros.core.config import ModelConfig
     from onecanvas_ros.ingest.doctor import Report
 
 
@@ -36,7 +37,7 @@ def doctor(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Say why frames do not arrive or do not fit together, and what to change."""
+    """Say why frames do not arrive or fit together, or the GPU is unusable, and what to change."""
     from onecanvas_ros.ingest.doctor import Report, examine_recording
 
     settings = load_config(config, sets, model)
@@ -52,12 +53,26 @@ def doctor(
             from onecanvas_ros.ros.tools.live_doctor import examine_robot
 
             report = examine_robot(settings, seconds, context.obj, show)
+    _examine_gpu(report, settings.model)
     if as_json:
         problems = [{"cause": each.cause, "remedy": each.remedy} for each in report.problems]
         print_json({"ok": not problems, **vars(report), "problems": problems})
     else:
         _print_report(report)
     raise typer.Exit(1 if report.problems else 0)
+
+
+def _examine_gpu(report: "Report", config: "ModelConfig") -> None:
+    """PyTorch takes seconds to import, so it is tried only where the driver finds a GPU."""
+    from onecanvas_ros.model.driver import find_gpu
+
+    try:
+        if config.device != "cpu" and (gpu := find_gpu(int(config.device.partition(":")[2] or 0))):
+            from onecanvas_ros.model.gpu_trial import try_gpu
+
+            report.notes.append(f"The GPU is the {gpu}. {try_gpu(config)}")
+    except Exception as error:  # noqa: BLE001 - a PyTorch that cannot be imported is a finding
+        report.add(as_user_error(error))
 
 
 def _print_report(report: "Report") -> None:

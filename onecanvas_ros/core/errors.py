@@ -1,6 +1,7 @@
 """Failures that users can act on. Each states its cause and its remedy."""
 
 import logging
+import re
 from enum import IntEnum
 
 _log = logging.getLogger(__name__)
@@ -52,6 +53,10 @@ class CheckpointError(OneCanvasError):
 
 class DownloadError(CheckpointError):
     """A model is neither cached nor within reach."""
+
+
+class DeviceError(OneCanvasError):
+    """A GPU has failed, or the installed PyTorch cannot use it."""
 
 
 class RecordingError(OneCanvasError):
@@ -151,6 +156,13 @@ def as_user_error(error: Exception) -> OneCanvasError:
     """Pass a deliberate error through; log any other and report it as internal."""
     if isinstance(error, OneCanvasError):
         return error
+    if isinstance(error, ImportError | OSError) and re.search(
+        r"lib(cu|nv|nccl)\S*\.so", str(error)
+    ):
+        return DeviceError(
+            f"PyTorch lacks one of NVIDIA's libraries ({error}).",
+            "Install it. On a Jetson, docs/onboard.md shows how to add cuDSS.",
+        )
     _log.error("Unexpected failure", exc_info=error)
     return OneCanvasError(
         f"Unexpected failure: {error!r}.", "Try again, and report it with the node's log."

@@ -41,7 +41,7 @@ from onecanvas_ros.inference.three_view import Reasoner
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors
 from onecanvas_ros.model.checkpoint import read_checkpoint
-from onecanvas_ros.model.loading import load_model
+from onecanvas_ros.model.loading import load_for_engine
 from onecanvas_ros.objects import Detector, Locator
 
 _log = logging.getLogger(__name__)
@@ -278,7 +278,7 @@ class Engine:
 
 
 def _load(config: Config) -> CanvasModel:
-    return load_model(read_checkpoint(config.model), config.model)
+    return load_for_engine(read_checkpoint(config.model), config)
 
 
 def _query(

@@ -12,6 +12,7 @@ from torch import Tensor
 from onecanvas_ros.core.records import Keyframe, KeyframeImages, TokenLayout
 from onecanvas_ros.memory.canvas.placement import Canvas
 from onecanvas_ros.model.decoder import Decoder
+from onecanvas_ros.model.gpu import device_error, is_out_of_memory
 from onecanvas_ros.model.metric_embedding import MetricEmbedding
 from onecanvas_ros.model.prompt import Prompt
 from onecanvas_ros.model.question_templates import QuestionTemplates
@@ -20,12 +21,16 @@ from onecanvas_ros.model.tokens import Tokens, text_tokens
 
 @contextmanager
 def plain_memory_errors() -> Iterator[None]:
-    """Turn PyTorch's two ways of running out of memory into `MemoryError`."""
+    """Turn every way of running out of memory into `MemoryError`, and name a GPU's faults."""
     try:
         yield
     except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
-            raise MemoryError(str(error).partition("\n")[0]) from None
+        if is_out_of_memory(error):
+            detail = str(error).partition("\n")[0]
+            plain = "the GPU could not allocate more." if "NVML_SUCCESS" in detail else detail
+            raise MemoryError(plain) from None
+        if fault := device_error(error):
+            raise fault from error
         raise
 
 

@@ -26,7 +26,10 @@ _ONLY_VALUE = {
 }
 VIEWS_SETTINGS = "three_view.json"
 _PUBLISHED = {"depth_embed_num_freqs": 16, "depth_embed_mlp_hidden": 64}
-_COMPLETE_COPY = f"Use a complete OneCanvas checkpoint, such as {RELEASED_MODEL}."
+_COMPLETE_COPY = (
+    f"Use a complete OneCanvas checkpoint, such as {RELEASED_MODEL}. 'onecanvas fetch --update' "
+    "completes a cached one."
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def missing_package(quantization: str) -> ConfigError | None:
     if quantization == "nf4" and not importlib.util.find_spec("bitsandbytes"):
         return ConfigError(
             "model.quantization=nf4 needs bitsandbytes.",
-            "Run 'pip install bitsandbytes'; on a Jetson, build it from source. Or use int8.",
+            "Run 'pip install bitsandbytes'; on a Jetson, build it from source.",
         )
     return None
 

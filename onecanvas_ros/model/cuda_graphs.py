@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from onecanvas_ros.model.gpu import is_out_of_memory
+
 _log = logging.getLogger(__name__)
 
 
@@ -31,9 +33,9 @@ class Compiled:
                 # The limit counts every model that the process has ever run.
                 with torch._dynamo.config.patch(recompile_limit=64):
                     return self._compiled(module, *tensors)
-            except torch.OutOfMemoryError:
-                raise
-            except Exception as error:  # noqa: BLE001 - real bugs raise again in eager mode
+            except Exception as error:  # real bugs raise again in eager mode
+                if is_out_of_memory(error):
+                    raise
                 self._compiled = None
                 cause = str(error).strip().partition("\n")[0]
                 _log.warning("Answers will be slower, as torch.compile failed: %s", cause)

@@ -1,11 +1,14 @@
 """Loads a checkpoint's weights onto a device, merging any LoRA adapters."""
 
 import logging
+import os
 import pickle
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +17,57 @@ from safetensors import SafetensorError
 from transformers import AutoProcessor, Qwen3VLConfig, Qwen3VLForConditionalGeneration
 from transformers.utils import logging as transformers_logging
 
-from onecanvas_ros.core.config import ModelConfig
-from onecanvas_ros.core.errors import CheckpointError, ConfigError, OutOfMemoryError
+from onecanvas_ros.core.config import Config, ModelConfig
+from onecanvas_ros.core.errors import CheckpointError, ConfigError, DeviceError, OutOfMemoryError
 from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors, release_device_memory
 from onecanvas_ros.model.checkpoint import Checkpoint, EmbeddingSpec
 from onecanvas_ros.model.decoder import Decoder
+from onecanvas_ros.model.gpu import fault_of
 from onecanvas_ros.model.hub import Source
-from onecanvas_ros.model.memory_check import require_free_memory
+from onecanvas_ros.model.memory_check import model_bytes, require_free_memory, reserve
 from onecanvas_ros.model.metric_embedding import MetricEmbedding
-from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT, unsupported_reason
+from onecanvas_ros.model.quantization import (
+    BYTES_PER_WEIGHT,
+    import_bitsandbytes,
+    unsupported_reason,
+)
 
 _log = logging.getLogger(__name__)
 # from_pretrained patches process-wide state, such as the default dtype, while it runs.
 _LOADING = threading.RLock()
-_FETCH_AGAIN = "Download or copy the checkpoint again, whole."
+_TOO_SLOW_ON_A_CPU = 8e9  # bytes in bfloat16: more than the 2B size
+_FETCH_AGAIN = "Copy the checkpoint again, whole, or run 'onecanvas fetch --update'."
 _SMALLER = "Free some memory, set model.quantization, or use a smaller model."
 
 
 def choose_device(name: str) -> torch.device:
-    device = torch.device(
-        ("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name
-    )
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    """`auto` takes the GPU if a product runs on it, and otherwise says why not."""
+    device = torch.device("cuda" if name == "auto" else name)
+    if device.type == "cpu":
+        return device
+    fault = _gpu_fault(device.index)
+    if name == "auto":
+        if fault:
+            _warn_once(f"Running on the CPU. {fault}")
+        return device if torch.cuda.is_available() and not fault else torch.device("cpu")
+    if fault:
+        raise DeviceError(fault.cause, fault.remedy)
+    if (device.index or 0) >= torch.cuda.device_count():
         raise ConfigError(
             f"model.device is {name}, but PyTorch sees {torch.cuda.device_count()} CUDA devices.",
             "Install the NVIDIA driver and a CUDA build of PyTorch, or set model.device=auto.",
         )
     return device
+
+
+def _gpu_fault(index: int | None = None) -> DeviceError | None:
+    # Each process of a training tries its own GPU, or all would hold memory on the first.
+    return fault_of(int(os.environ.get("LOCAL_RANK", 0)) if index is None else index)
+
+
+@cache
+def _warn_once(text: str) -> None:
+    _log.warning("%s", text)
 
 
 def choose_dtype(name: str, device: torch.device) -> torch.dtype:
@@ -55,12 +82,35 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def check_fits(base: Source, config: ModelConfig) -> None:
-    """Raise what loading would for lack of memory, before any weights are fetched."""
+def check_fits(base: Source, config: ModelConfig, engine: Config | None = None) -> float:
+    """Raise, before any weights are fetched, if an engine with this model cannot run here.
+
+    Returns the bytes that it grows to, with the other settings of `engine` or else their defaults.
+    """
     device = choose_device(config.device)
+    dtype = choose_dtype(config.dtype, device)
+    if error := unsupported_reason(config.quantization, device, dtype):
+        raise error
     with load_context(base.folder):
         shape = Qwen3VLConfig.from_pretrained(base.folder)
-    require_free_memory(shape, choose_dtype(config.dtype, device), device, config.quantization)
+        fault = config.device == "auto" and _gpu_fault()
+        if fault and model_bytes(shape, torch.bfloat16, "none") > _TOO_SLOW_ON_A_CPU:
+            raise DeviceError(
+                f"{base.name} needs the GPU, unless model.device is cpu. {fault.cause}",
+                fault.remedy,
+            )
+        whole = engine or Config(model=config)
+        return require_free_memory(shape, dtype, device, config.quantization, whole)
+
+
+def load_for_engine(checkpoint: Checkpoint, config: Config) -> CanvasModel:
+    """As `load_model`, but the memory that an engine grows into is checked too, and kept for it."""
+    needed = check_fits(checkpoint.base, config.model, config)
+    device = choose_device(config.model.device)
+    before = torch.cuda.memory_allocated(device) if device.type == "cuda" else 0
+    model = load_model(checkpoint, config.model)
+    reserve(model, device, before + needed)
+    return model
 
 
 def load_network(
@@ -166,6 +216,9 @@ def _read_tensors(path: Path) -> dict[str, Any]:
 
 
 def _merge(network: Any, adapter: Source) -> Any:
+    if find_spec("bitsandbytes"):
+        with _LOADING:
+            import_bitsandbytes()  # before peft does
     from peft import PeftConfig, PeftModel
 
     if not (adapter.folder / "adapter_model.safetensors").is_file():

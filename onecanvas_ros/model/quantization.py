@@ -4,8 +4,12 @@ The 8-bit layers call PyTorch's kernels directly: torchao's wrappers are fast on
 and bitsandbytes' wheels do not run on a Jetson, where 8 bits matter most.
 """
 
+import logging
 import math
 import os
+import sys
+from types import ModuleType
+from typing import Any
 
 import scipy.linalg
 import torch
@@ -16,19 +20,54 @@ from onecanvas_ros.core.errors import ConfigError
 from onecanvas_ros.model.checkpoint import missing_package
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "fp8": 1.0, "nf4": 0.5 + 4 / 64}  # nf4: one scale per 64
+# Earlier GPUs emulate some bfloat16 operations, but not attention's product into float32.
+_LEAST_CAPABILITY = {"nf4": (6, 0), "int8": (7, 0), "bfloat16": (8, 0), "fp8": (8, 9)}
 
 
 def unsupported_reason(
     quantization: str, device: torch.device, dtype: torch.dtype
 ) -> ConfigError | None:
-    """Why this machine cannot run a quantization, if it cannot."""
-    has_fp8 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 9)
-    if quantization == "fp8" and not (has_fp8 and dtype == torch.bfloat16):
-        return ConfigError(
-            "model.quantization=fp8 needs bfloat16 on a GPU of compute capability 8.9 or later.",
-            "Set model.quantization=int8, which takes the same memory.",
-        )
-    return missing_package(quantization)
+    """Why this machine cannot run the model in this form, if it cannot."""
+    return hardware_lack(quantization, device, dtype) or missing_package(quantization)
+
+
+def hardware_lack(
+    quantization: str, device: torch.device, dtype: torch.dtype
+) -> ConfigError | None:
+    """As `unsupported_reason`, for what no package can mend. The remedy is a form that runs."""
+    has = torch.cuda.get_device_capability(device) if device.type == "cuda" else None
+
+    def lacks(form: str) -> bool:
+        if form == "fp8" and (not has or dtype != torch.bfloat16):
+            return True
+        return has is not None and has < _LEAST_CAPABILITY.get(form, (0, 0))
+
+    causes, settings = [], []
+    if dtype == torch.bfloat16 and lacks("bfloat16"):
+        causes.append("model.dtype=bfloat16 needs a GPU of compute capability 8.0 or later.")
+        settings.append("model.dtype=auto")
+    if lacks(quantization):
+        gpu = "a GPU of compute capability {}.{} or later".format(*_LEAST_CAPABILITY[quantization])
+        needs = "bfloat16 on " * (quantization == "fp8") + gpu
+        causes.append(f"model.quantization={quantization} needs {needs}.")
+        settings.append(f"model.quantization={'none' if lacks('int8') else 'int8'}")
+    return ConfigError(" ".join(causes), f"Set {' and '.join(settings)}.") if causes else None
+
+
+def import_bitsandbytes() -> Any:
+    """Hide `kernels` from it, through which it would ask the hub for code, with no timeout."""
+    if loaded := sys.modules.get("bitsandbytes"):
+        return loaded
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = ModuleType("kernels")
+    try:
+        import bitsandbytes
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
+    return bitsandbytes
 
 
 def limit_cpu_kernels() -> None:
@@ -156,9 +195,8 @@ class Nf4(nn.Module):
     """Weights in bitsandbytes' 4-bit NormalFloat. Saves memory but not compute."""
 
     def __init__(self, weight: Tensor) -> None:
-        import bitsandbytes
-
         super().__init__()
+        bitsandbytes = import_bitsandbytes()
         codes, self._state = bitsandbytes.functional.quantize_4bit(weight, quant_type="nf4")
         self.weight, self._multiply = _constant(codes), bitsandbytes.matmul_4bit
 

@@ -15,7 +15,7 @@ from huggingface_hub import cached_assets_path
 from onecanvas_ros.core.atomic_io import replacing
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import CheckpointError, InvalidQueryError, OutOfMemoryError
-from onecanvas_ros.model import hub
+from onecanvas_ros.model import hub, memory_check
 from onecanvas_ros.model.canvas_model import plain_memory_errors
 from onecanvas_ros.model.loading import (
     choose_device,
@@ -74,7 +74,8 @@ class Network:
                 **self._options(),
             )
             refuse_mismatched_keys(self.source, "lacks", report["missing_keys"])
-            return network.to(self._device).eval().requires_grad_(False)
+            memory_check.LOADED[network.to(self._device)] = self._setting
+            return network.eval().requires_grad_(False)
 
     def _options(self) -> dict[str, Any]:
         return {}
