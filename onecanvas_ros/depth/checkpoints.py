@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Literal
 
 from onecanvas_ros.core.errors import CheckpointError
-from onecanvas_ros.model.hub import Source, fetching, is_folder, locate
+from onecanvas_ros.model.hub import Source, cached, fetching, is_folder, locate
 
 # The defaults all allow commercial use.
 DA3_METRIC = "depth-anything/DA3METRIC-LARGE"
@@ -29,7 +29,7 @@ _DA3_KINDS: dict[str, Kind] = {
     "da3nested-giant-large": "nested",
 }
 _NON_COMMERCIAL = "da3-large", "da3-giant", "da3nested-giant-large"
-_V2_SMALL_WIDTH = 384
+_V2_SMALL_WIDTH, _DINOV2_WIDTH = 384, 768
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,7 @@ def is_hub_offline() -> bool:
 
 def is_unavailable_offline(name: str) -> bool:
     """Whether the hub is offline and its cache lacks this model or its weights."""
-    if is_folder(name) or not is_hub_offline():
-        return False
-    try:
-        source = locate(name)
-        source.fetch_weights()
-    except CheckpointError:
-        return True
-    return not any(source.folder.glob("*.safetensors"))
+    return not is_folder(name) and is_hub_offline() and not cached(name)
 
 
 def read_depth_checkpoint(name: str, key: str = "depth.model") -> DepthCheckpoint:
@@ -77,7 +70,11 @@ def read_depth_checkpoint(name: str, key: str = "depth.model") -> DepthCheckpoin
     file = source.folder / "config.json"
     try:
         settings = dict(json.loads(file.read_bytes()))
-        width = int((settings.get("backbone_config") or {}).get("hidden_size", _V2_SMALL_WIDTH))
+        # A saved config leaves out what equals its class's default, as Base's width does.
+        backbone = settings.get("backbone_config") or {
+            "hidden_size": settings.get("reassemble_hidden_size", _V2_SMALL_WIDTH)
+        }
+        width = int(backbone.get("hidden_size", _DINOV2_WIDTH))
     except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise CheckpointError(
             f"Cannot read {file}: {getattr(error, 'strerror', error)}.",

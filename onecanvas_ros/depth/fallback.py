@@ -10,7 +10,7 @@ from onecanvas_ros.core.errors import SensorError
 from onecanvas_ros.core.geometry import FARTHEST_M, NEAREST_M, separation
 from onecanvas_ros.core.records import Frame
 from onecanvas_ros.depth.estimator import Estimator
-from onecanvas_ros.depth.loading import load_estimator
+from onecanvas_ros.depth.loading import fetch_estimator, load_estimator, release_estimators
 from onecanvas_ros.depth.scale import ScaleRefiner
 
 _APART, _SAME_PLACE_M = 0.25, 8.0  # the first in metres or radians
@@ -25,6 +25,14 @@ class DepthFallback:
         self.factors: dict[str, float] = {}  # the newest correction of scale, by camera
         self._views: defaultdict[str, list[Frame]] = defaultdict(list)
         self._refiners: defaultdict[str, ScaleRefiner] = defaultdict(ScaleRefiner)
+
+    def fetch(self) -> None:
+        fetch_estimator(self.config)
+
+    def unload(self) -> None:
+        if self.estimator:
+            self.estimator = None
+            release_estimators()
 
     def load(self) -> Estimator:
         self.estimator = self.estimator or load_estimator(self.config)

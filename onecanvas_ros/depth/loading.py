@@ -19,6 +19,7 @@ from onecanvas_ros.depth.multiview import PoseConditioned
 from onecanvas_ros.model.hub import fetching, is_folder
 
 _log = logging.getLogger(__name__)
+_METRIC = "depth.metric_model"
 
 
 def load_estimator(config: Config) -> Estimator:
@@ -34,6 +35,24 @@ def load_estimator(config: Config) -> Estimator:
             raise
         _log.warning("Only the robot's motion will give depth its scale. %s", error)
     return PoseConditioned(multi_view, metric, config.depth.views)
+
+
+def fetch_estimator(config: Config) -> None:
+    """Check the settings of `load_estimator`'s models and get their weights, but load nothing."""
+    checkpoint = read_depth_checkpoint(config.depth.model)
+    _fetch(checkpoint, "depth.model")
+    if checkpoint.kind == "multi_view":
+        try:
+            _fetch(_metric_checkpoint(config), _METRIC)
+        except CheckpointError:
+            if config.depth.metric_model != "auto":
+                raise
+
+
+def release_estimators() -> None:
+    from onecanvas_ros.depth.networks import release_networks
+
+    release_networks()
 
 
 def check_poses_can_be_predicted() -> None:
@@ -73,23 +92,32 @@ def load_reconstructor(config: Config) -> tuple[MultiView, Estimator]:
     return multi_view, metric or _load_metric(config)
 
 
-def _load_metric(config: Config) -> Estimator:
-    key, name = "depth.metric_model", config.depth.metric_model
-    checkpoint = read_depth_checkpoint(name, key)
+def _metric_checkpoint(config: Config) -> DepthCheckpoint:
+    checkpoint = read_depth_checkpoint(name := config.depth.metric_model, _METRIC)
     if not checkpoint.is_monocular:
-        raise CheckpointError(f"{name} is not a single-image metric model.", f"Set {key} to auto.")
-    metric = _load(checkpoint, key, config)[0]
+        raise CheckpointError(
+            f"{name} is not a single-image metric model.", f"Set {_METRIC} to auto."
+        )
+    return checkpoint
+
+
+def _load_metric(config: Config) -> Estimator:
+    metric = _load(_metric_checkpoint(config), _METRIC, config)[0]
     assert metric
     return metric
+
+
+def _fetch(checkpoint: DepthCheckpoint, key: str) -> None:
+    if checkpoint.non_commercial:
+        _log.warning("%s is licensed for non-commercial use only.", checkpoint.source.name)
+    with fetching(key):
+        checkpoint.source.fetch_weights()
 
 
 def _load(
     checkpoint: DepthCheckpoint, key: str, config: Config
 ) -> tuple[Estimator | None, MultiView | None]:
-    if checkpoint.non_commercial:
-        _log.warning("%s is licensed for non-commercial use only.", checkpoint.source.name)
-    with fetching(key):
-        checkpoint.source.fetch_weights()
+    _fetch(checkpoint, key)
     from onecanvas_ros.depth.networks import load_networks
 
     _log.info("Loading the depth model %s", checkpoint.source.label)

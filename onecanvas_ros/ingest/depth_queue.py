@@ -19,6 +19,7 @@ _log = logging.getLogger(__name__)
 UNAVAILABLE, BUSY = "no_estimator", "estimator_busy"  # reasons for dropping a frame
 _PATIENCE_S = 2.0  # after which a waiting keyframe gives way to a newer one of its camera
 _RETRY_S = 60.0  # a robot may well boot before its network does
+_LINGER_S = 10.0  # for which the model outlasts its need, in case the sensor fails again
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Estimation:
 
     Attributes:
         failure: why the model cannot be loaded.
+        ready: whether it has been loaded or, in the background, could be.
         took_s: for the newest keyframe.
     """
 
@@ -49,7 +51,8 @@ class Estimation:
         self._open[job] = request
         self._start(job)
 
-    def collect(self) -> list[tuple[DepthRequest, Frame | SensorError]]:
+    def collect(self, needed: bool = True) -> list[tuple[DepthRequest, Frame | SensorError]]:
+        """Those that are done. `needed`: some camera is without measured depth now."""
         done = [each for each in self._open if each.done]
         return [(self._open.pop(each), _outcome(each)) for each in done]
 
@@ -84,19 +87,29 @@ class Estimation:
 
 
 class BackgroundEstimation(Estimation):
-    """Loads and tries the model at once, on a thread of its own. Call it from one other thread."""
+    """Works on a thread of its own. Call it from one other thread.
+
+    It fetches the model at once, but holds it in memory only while a camera needs it.
+    """
 
     def __init__(self, config: Config) -> None:
         super().__init__(DepthFallback(config))
         self._thread = JobThread("depth")
         self._retry_s: float | None = None
+        self._needed_s: float | None = None  # when it last was; None while it is not to be loaded
         if config.depth.fallback:
-            self._thread.start(self._load)
+            self._thread.start(self._prepare)
 
-    def collect(self) -> list[tuple[DepthRequest, Frame | SensorError]]:
-        if self._retry_s and time.monotonic() > self._retry_s:
+    def collect(self, needed: bool = True) -> list[tuple[DepthRequest, Frame | SensorError]]:
+        now_s = time.monotonic()
+        if self._retry_s and now_s > self._retry_s:
             self._retry_s = None
-            self._thread.start(self._load)
+            self._thread.start(self._prepare)
+        if self._needed_s and (needed or self._open):
+            self._needed_s = now_s
+        elif self._needed_s and now_s - self._needed_s > _LINGER_S:
+            self._needed_s = None
+            self._thread.start(self.fallback.unload)
         if self._open:
             self._shed()
         return super().collect()
@@ -114,6 +127,9 @@ class BackgroundEstimation(Estimation):
         self._thread.join(1.0)
 
     def _start(self, job: Job[Frame | SensorError]) -> None:
+        was_needed, self._needed_s = self._needed_s, time.monotonic()
+        if not (was_needed or self.failure):
+            self._thread.start(self._prepare)
         if failure := self.failure:  # the thread may be stuck in another attempt at the download
             job.settle(SensorError(failure.cause, failure.remedy, UNAVAILABLE))
         else:
@@ -129,7 +145,7 @@ class BackgroundEstimation(Estimation):
                 job.settle(self._too_slow())
 
     def _too_slow(self) -> SensorError:
-        if not self.ready:
+        if not self.fallback.estimator:
             return SensorError("The depth model is still loading.", "Wait for it.", BUSY)
         return SensorError(
             f"Estimating depth takes {self.took_s:.1f} s, so some keyframes are skipped.",
@@ -137,20 +153,25 @@ class BackgroundEstimation(Estimation):
             BUSY,
         )
 
-    def _load(self) -> None:
+    def _prepare(self) -> None:
+        """Fetch the model or, if it is needed, load and try it."""
         blank = Frame(np.zeros((240, 320, 3), np.uint8), None, (300, 300, 160, 120), np.eye(4), 0)
         try:
-            estimator = self.fallback.load()
-            with suppress(SensorError):  # a blank view may well have no depth
-                estimator.estimate([blank])
+            if not self._needed_s:
+                self.fallback.fetch()
+            elif not self.fallback.estimator:
+                estimator = self.fallback.load()
+                with suppress(SensorError):  # a blank view may well have no depth
+                    estimator.estimate([blank])
+                _log.info("Ready to estimate depth with %s", estimator.label)
         except Exception as error:  # noqa: BLE001 - a robot with a depth sensor must run regardless
             failure = as_user_error(error)
             if not self.failure:
                 _log.warning("No depth model: frames without depth will be dropped. %s", failure)
             self.failure = OneCanvasError(failure.cause, failure.remedy)
             self._retry_s = time.monotonic() + _RETRY_S
+            self.fallback.unload()
         else:
-            _log.info("Ready to estimate depth with %s", estimator.label)
             self.failure, self.ready = None, True
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import threading
 import time
+import weakref
 from functools import cache
 
 import depth_models
@@ -326,7 +327,8 @@ def test_the_engine_estimates_missing_depth_and_a_save_keeps_the_labels(
 class TestInTheBackground:
     @pytest.fixture
     def start(self, monkeypatch):
-        def with_loader(load, timed, settings=None):
+        def with_loader(load, timed, settings=None, fetch=lambda: None):
+            monkeypatch.setattr(fallback, "fetch_estimator", lambda _: fetch())
             monkeypatch.setattr(fallback, "load_estimator", lambda _: load())
             memory = scenes.new_memory({**scenes.EVERY_TOKEN, **(settings or {})})
             ingests.append(Ingest(memory, BackgroundEstimation(memory.config)))
@@ -399,6 +401,33 @@ class TestInTheBackground:
         moved = ingest.memory.keyframes[0].fixed_from_camera - FRAMES[0].fixed_from_camera
         assert_within(moved[:3, 3], [3, 0, 0], 1e-6)
 
+    def test_the_model_is_in_memory_only_while_a_camera_lacks_depth(self, start, monkeypatch):
+        def load():
+            loaded.append(weakref.ref(oracle := Oracle()))
+            return oracle
+
+        loaded, timed = [], outage(robot().packets(START_NS, 24), 2, 7)
+        monkeypatch.setattr(depth_queue, "_LINGER_S", 0)
+        ingest = start(load, timed)
+        estimation, stats = ingest.estimation, ingest.cameras["camera"].stats
+        self.until(ingest, lambda: estimation.ready)
+
+        feed(ingest, [each for each in timed if each[0] <= 2])
+        assert not loaded
+
+        feed(ingest, [each for each in timed if 2 < each[0] < 7])
+        self.until(ingest, lambda: stats.estimated and not estimation.waiting())
+        assert [each() is not None for each in loaded] == [True]
+
+        feed(ingest, [each for each in timed if 7 <= each[0] < 9])
+        self.until(ingest, lambda: estimation.collect(stats.estimating) or not loaded[0]())
+        assert not estimation.fallback.estimator
+
+        before = stats.estimated
+        feed(ingest, outage([each for each in timed if 9 <= each[0] < 15], 9, 99))
+        self.until(ingest, lambda: stats.estimated > before)
+        assert len(loaded) == 2
+
     def test_weights_that_cannot_be_had_are_named_and_tried_again(self, start, monkeypatch):
         def load():
             if not online.is_set():
@@ -408,7 +437,7 @@ class TestInTheBackground:
         online = threading.Event()
         monkeypatch.setattr(depth_queue, "_RETRY_S", 0.01)
         timed = outage(robot().packets(START_NS, 12, driving=False), 1, 99)
-        ingest = start(load, timed, {"memory.policy": "coverage"})
+        ingest = start(load, timed, {"memory.policy": "coverage"}, fetch=load)
         self.until(ingest, lambda: ingest.estimation.failure)
 
         assert feed(ingest, [each for each in timed if each[0] < 10]) == ["sensor"]

@@ -56,6 +56,19 @@ def test_v2_gives_the_stock_models_values_unblended(tmp_path):
     assert_within(depth_m, np.kron(stock_m.detach().numpy(), np.ones((3, 3))), 1e-3)
 
 
+@pytest.mark.parametrize(("width", "non_commercial"), [(384, False), (768, True), (1024, True)])
+def test_v2_base_and_large_are_non_commercial(tmp_path, width, non_commercial):
+    """The published configs leave out values that are DINOv2's defaults, such as Base's width."""
+    from transformers import Dinov2Config
+
+    backbone = {"hidden_size": width} if width != Dinov2Config().hidden_size else {}
+    settings = {"model_type": "depth_anything", "depth_estimation_type": "metric"}
+    settings["backbone_config"] = {"model_type": "dinov2", **backbone}
+    (tmp_path / "config.json").write_text(json.dumps(settings))
+
+    assert checkpoints.read_depth_checkpoint(str(tmp_path)).non_commercial == non_commercial
+
+
 @pytest.fixture(scope="module")
 def metric(da3_models):
     return load_estimator(configured(da3_models[0]))
