@@ -28,6 +28,7 @@ class Case(str, Enum):
     training = "training"
     ablations = "ablations"
     options = "options"
+    perplexity = "perplexity"
     presence = "presence"
     depth = "depth"
     orthomind = "orthomind"
@@ -61,6 +62,7 @@ def bench(
             "training: the curriculum's speed, and packed against single questions. "
             "ablations: a model's score on simulated drives, with geometry ablations. "
             "options: that score with each quantization and with token budgets. "
+            "perplexity: what each quantization costs a small language model with real weights. "
             "presence: how often present and absent objects get 'not seen'. "
             "depth: the node while it estimates depth, and the refinement of scale. "
             "orthomind: generating 50,000 samples. "
@@ -77,7 +79,9 @@ def bench(
     ] = None,
     repeats: Annotated[
         int,
-        typer.Option(min=1, help="Rounds, seeds, or stock questions of eval."),
+        typer.Option(
+            min=1, help="Rounds, seeds, stock questions of eval, or passages of perplexity."
+        ),
     ] = 3,
     camera_size: Annotated[
         CameraSize, typer.Option(help="For ingest, services, replay and depth.")
@@ -139,6 +143,10 @@ def bench(
         from onecanvas_ros.bench.ablations import score_options
 
         results = score_options(settings, seeds)
+    elif case is Case.perplexity:
+        from onecanvas_ros.model.perplexity import REFERENCE, score_quantizations
+
+        results = score_quantizations(model or REFERENCE, settings.model, repeats)
     elif case is Case.presence:
         from onecanvas_ros.bench.presence import score_presence
 

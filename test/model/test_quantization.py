@@ -11,11 +11,11 @@ import pytest
 import torch
 from support import TINY, assert_within, observe_case, step_logits, tiny_config
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import Qwen3VLConfig
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from onecanvas_ros import Engine, OneCanvasError
 from onecanvas_ros.ingest.doctor import Report, examine_machine
-from onecanvas_ros.model import attention, memory_check
+from onecanvas_ros.model import attention, perplexity
 from onecanvas_ros.model.cuda_graphs import Compiled
 from onecanvas_ros.model.hub import locate
 from onecanvas_ros.model.loading import load_network
@@ -23,16 +23,6 @@ from onecanvas_ros.model.quantization import Int8, matrix
 
 CASE = "situated_320x240"
 CPU = torch.device("cpu")
-EIGHT_B = Qwen3VLConfig(
-    text_config={
-        "hidden_size": 4096,
-        "intermediate_size": 12288,
-        "num_hidden_layers": 36,
-        "num_key_value_heads": 8,
-    },
-    vision_config={"out_hidden_size": 4096},
-    tie_word_embeddings=False,
-)
 
 
 def error_of(found, exact):
@@ -146,24 +136,21 @@ def test_the_doctor_names_a_missing_bitsandbytes(monkeypatch):
     assert ["needs bitsandbytes" in each.cause for each in report.problems] == [True]
 
 
-@pytest.mark.parametrize(
-    ("free_gb", "dtype", "quantization", "remedy"),
-    [
-        (24, torch.float32, "none", "Set model.dtype=bfloat16, which needs 19.6 GB"),
-        (13, torch.bfloat16, "none", "Set model.quantization=int8, which needs 12.7 GB"),
-        (10, torch.bfloat16, "int8", "Set model.quantization=nf4, which needs 9.6 GB"),
-        (13, torch.float32, "none", "Set model.dtype=bfloat16 and model.quantization=int8"),
-        (13, torch.bfloat16, None, "smaller model"),
-        (6, torch.bfloat16, "none", "smaller model"),
-    ],
-)
-def test_a_model_that_does_not_fit_is_told_which_setting_would(
-    monkeypatch, free_gb, dtype, quantization, remedy
-):
-    monkeypatch.setattr(memory_check, "free_bytes", lambda device: free_gb * 1e9)
+def test_perplexity_is_that_of_transformers_and_fewer_bits_diverge_more(tmp_path, monkeypatch):
+    tokenizer = AutoTokenizer.from_pretrained(TINY)
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    network = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), num_hidden_layers=1, **sizes))
+    network.save_pretrained(tmp_path), tokenizer.save_pretrained(tmp_path)
+    text = " ".join(map(str, range(400)))
+    monkeypatch.setattr(perplexity, "topics", {"numbers": text})
+    ids = tokenizer(text, return_tensors="pt").input_ids[:, :512]
 
-    with pytest.raises(OneCanvasError, match=remedy):
-        memory_check.require_free_memory(EIGHT_B, dtype, CPU, quantization)
+    found = perplexity.score_quantizations(str(tmp_path), tiny_config().model, 1)
+
+    stock = network(ids, labels=ids).loss.exp().item()
+    assert found["none"]["perplexity"] == pytest.approx(stock, rel=1e-5)
+    assert 0 == found["none"]["kl"] < found["int8"]["kl"] < found["fp8_emulated"]["kl"]
 
 
 def test_a_function_that_cannot_be_compiled_still_runs(caplog):
