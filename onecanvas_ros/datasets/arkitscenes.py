@@ -10,6 +10,7 @@ from onecanvas_ros.core.geometry import Pinhole, invert
 from onecanvas_ros.datasets.scan_files import Scan, View, by_number, evenly
 
 _POSE_WITHIN_S = 0.1
+_COLOURS_KEPT = 256  # OneCanvas's authors keep this many images; depth takes the nearest of them
 
 
 def files(scan: Scan, size: str) -> list[Path]:
@@ -36,7 +37,7 @@ def views(scan: Scan, size: str, count: int) -> list[View]:
     colours = by_number(colour_folder, ".png") or by_number(colour_folder, ".jpg")
     if not colours:
         raise scan.error(f"{colour_folder} holds no image.")
-    colours_s = np.array(list(colours))
+    colours_s = np.array(list(colours))[evenly(len(colours), _COLOURS_KEPT)]
     tracked = [
         at_s
         for at_s in depths

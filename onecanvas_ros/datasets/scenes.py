@@ -1,10 +1,11 @@
 """Makes frames of a scene of ScanNet, ScanNet++ or ARKitScenes, by the benchmarks' protocol."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -15,6 +16,9 @@ from onecanvas_ros.datasets.scan_files import Scan, View
 
 _log = logging.getLogger(__name__)
 _READERS = {"scannet": scannet, "scannetpp": scannetpp, "arkitscenes": arkitscenes}
+_SCANNETPP_WH = 640, 480
+# Counts the changes to each dataset's frames, so that no run or cache mixes old ones with new.
+_REVISIONS = {"scannetpp": 1, "arkitscenes": 1}
 
 
 def read_scene(
@@ -53,13 +57,18 @@ def check_scene(
         scannet.mesh_file(scan)
 
 
+def frame_revisions(datasets: Iterable[str]) -> dict[str, int]:
+    """Of those datasets whose frames have ever changed."""
+    return {name: _REVISIONS[name] for name in sorted(_REVISIONS.keys() & datasets)}
+
+
 def _frame(scan: Scan, view: View, size: str, stamp_ns: int) -> Frame:
     with scan.reading(view.colour), Image.open(view.colour) as image:
         check_image_size(*image.size)
         width, height = image.size if size == "native" else map(int, size.split("x"))
         if image.width < width:
             _warn_of_enlarging(scan.dataset, image.size, size)
-        rgb = np.array(image.convert("RGB").resize((width, height), Image.Resampling.LANCZOS))
+        rgb = _resized(image.convert("RGB"), (width, height), scan.dataset)
     with scan.reading(view.depth), Image.open(view.depth) as image:
         check_image_size(*image.size)
         if not image.mode.startswith("I"):
@@ -72,6 +81,15 @@ def _frame(scan: Scan, view: View, size: str, stamp_ns: int) -> Frame:
             rgb, depth_m = np.rot90(rgb, -1).copy(), np.rot90(depth_m, -1).copy()
             pose = pose @ QUARTER_TURN
         return Frame(rgb, depth_m, lens, pose, stamp_ns)
+
+
+def _resized(image: Image.Image, size_wh: tuple[int, int], dataset: str) -> np.ndarray:
+    if dataset == "scannetpp" and size_wh[0] <= _SCANNETPP_WH[0] < image.width:
+        # As OneCanvas's authors do, with no antialiasing: from 1920x1440, this takes the middle
+        # pixel of each nine. Smaller sizes are made from the result.
+        sampled = cv2.resize(np.asarray(image), _SCANNETPP_WH, interpolation=cv2.INTER_LINEAR)
+        image = Image.fromarray(sampled)
+    return np.array(image.resize(size_wh, Image.Resampling.LANCZOS))
 
 
 @cache

@@ -97,6 +97,7 @@ class Header(_Record):
     protocol: str
     source: str
     source_fingerprint: str
+    frame_revisions: dict[str, int] = {}
     model: str
     model_fingerprint: str
     settings: dict[str, Any]

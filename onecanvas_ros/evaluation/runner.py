@@ -14,8 +14,10 @@ from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.config.loader import flatten
 from onecanvas_ros.core.errors import InvalidQueryError, NoFramesError, OneCanvasError, RunError
 from onecanvas_ros.core.records import Method
+from onecanvas_ros.datasets.benchmarks import SceneQuestion
 from onecanvas_ros.datasets.moments import Moment
 from onecanvas_ros.datasets.questions import Question, read_questions
+from onecanvas_ros.datasets.scenes import frame_revisions
 from onecanvas_ros.evaluation import fingerprints
 from onecanvas_ros.evaluation.distributed import ProcessGroup
 from onecanvas_ros.evaluation.model_under_test import Asker, ModelUnderTest
@@ -128,6 +130,9 @@ def _header(task: Task, model_under_test: ModelUnderTest, config: Config) -> Hea
         protocol=task.protocol.name,
         source=_printable(str(task.source.resolve() if task.source.exists() else task.source)),
         source_fingerprint=task.fingerprint,
+        frame_revisions=frame_revisions(
+            each.dataset for each in task.questions if isinstance(each, SceneQuestion)
+        ),
         model=_printable(model_under_test.label),
         model_fingerprint=model_under_test.fingerprint,
         settings={key: value for key, value in settings if not key.startswith(_IGNORED_SETTINGS)},
@@ -175,6 +180,9 @@ def _begin(folder: RunFolder, header: Header, task: Task, restart: bool) -> Run:
 def _difference(old: Header, new: Header) -> str:
     if (old.protocol, old.source_fingerprint) != (new.protocol, new.source_fingerprint):
         return f"on other data ({old.protocol} questions, on {old.source} as it was then)"
+    if old.frame_revisions != new.frame_revisions:
+        names = " and ".join(sorted(old.frame_revisions | new.frame_revisions))
+        return f"in which the frames of {names} were chosen or resized differently"
     if old.model_fingerprint != new.model_fingerprint:
         return f"of another model ({old.model}, as it was then)"
     # Runs that predate this setting can resume with either value.

@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import scans
+from PIL import Image
 from scipy.spatial.transform import Rotation
 from support import assert_within
 
@@ -64,6 +65,41 @@ def test_frames_are_chosen_evenly_by_number_among_those_with_a_pose(tmp_path):
     # Of 1-4 and 6-12, places 0, 3.3, 6.7 and 10.
     assert numbers(count=4) == [1, 4, 8, 12]
     assert numbers(images=["2.jpg", "11.jpg"]) == [2, 11]
+
+
+def test_scannetpp_is_point_sampled_to_640x480_and_filtered_from_there(tmp_path):
+    path = scans.write_scannetpp(tmp_path, frames=1) / "rgb" / "frame_000000.jpg"
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(1440, 1920, 3), dtype="u1")).save(
+        path
+    )
+    middles = np.array(Image.open(path))[1::3, 1::3]
+
+    large, small = (
+        read_scene(tmp_path, "scannetpp", "0a1b2c3d4e", size=each)[0].rgb
+        for each in ("640x480", "320x240")
+    )
+
+    np.testing.assert_array_equal(large, middles)
+    np.testing.assert_array_equal(small, Image.fromarray(middles).resize((320, 240), Image.LANCZOS))
+
+
+def test_arkitscenes_takes_the_nearest_of_256_images_whether_or_not_they_were_thinned(tmp_path):
+    folder = scans.write_arkitscenes(tmp_path) / "vga_wide"
+    shutil.rmtree(folder)
+    folder.mkdir()
+    # Of 766 images, 10 ms apart, every third is kept. Depth is at numbers 50, 150 and 250.
+    paths = [folder / f"41000001_{998 + number / 100:.3f}.png" for number in range(766)]
+    for number, path in enumerate(paths):
+        Image.new("L", (4, 3), number % 256).save(path)
+
+    def numbers():
+        frames = read_scene(tmp_path, "arkitscenes", "41000001", size="native")
+        return [each.rgb[0, 0, 0] for each in frames]
+
+    assert numbers() == [51, 150, 249]
+    for path in set(paths) - set(paths[::3]):
+        path.unlink()
+    assert numbers() == [51, 150, 249]
 
 
 @pytest.mark.parametrize("name", ["depth", "color/1.jpg", "scene0001_00.txt", "."])

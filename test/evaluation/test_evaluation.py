@@ -513,6 +513,19 @@ def test_missing_and_damaged_scenes_are_named_and_can_be_added_later(run, vsi, a
     assert (status, "No scene of VSI-Bench was found" in errors) == (1, True)
 
 
+def test_a_run_on_an_earlier_releases_frames_opens_but_is_not_resumed(run, vsi, tmp_path):
+    command = "eval", "vsi", "--data", vsi, "--out", tmp_path, *OPTIONS
+    run(*command, "--limit", 1)
+    header = json.loads((tmp_path / "run.json").read_text())
+    del header["frame_revisions"]
+    (tmp_path / "run.json").write_text(json.dumps(header))
+
+    status, _, errors = run(*command)
+
+    assert status == 1 and "frames of arkitscenes and scannetpp" in errors and "--restart" in errors
+    assert run("report", tmp_path)[0] == 0
+
+
 def test_a_restart_with_a_model_that_cannot_load_keeps_the_earlier_run(run, vsi, tmp_path):
     arguments = ["eval", "vsi", "--data", vsi, *OPTIONS, "--out", tmp_path / "run"]
     assert run(*arguments)[0] == 0
