@@ -6,6 +6,8 @@ import tempfile
 # Before the hub's client reads it. A node fetches its depth model as it starts; no test may.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_HOME"] = f"{tempfile.gettempdir()}/onecanvas-tests-without-a-hub"
+# Humble always checks the types of message fields. Messages read this as they are imported.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 import depth_models
 import pytest
@@ -17,6 +19,8 @@ from onecanvas_ros.cli import main
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+collect_ignore = ["ros/test_launch.py"]  # it needs a workspace, so colcon test runs it
 
 
 @pytest.fixture(scope="session")
