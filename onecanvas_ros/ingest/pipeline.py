@@ -352,7 +352,7 @@ class Ingest:
         frame = candidate.frame
         if not candidate.changed:
             if not self.estimation.waiting(frame.camera):  # else it is not yet remembered
-                self.memory.confirm(frame.stamp_ns)
+                self.memory.confirm(frame.stamp_ns, frame.camera)
                 self.geometry.confirm(feed)
         elif frame.has_depth:
             self.geometry.observe(feed, candidate)

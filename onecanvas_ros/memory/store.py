@@ -24,6 +24,7 @@ from onecanvas_ros.core.records import (
 )
 from onecanvas_ros.memory import coverage
 from onecanvas_ros.memory.carving import Vacated, carve, nothing_vacated
+from onecanvas_ros.memory.changes import Ledger
 from onecanvas_ros.memory.keyframes import camera_origin, make_keyframe, size_bytes
 from onecanvas_ros.memory.map_anchor import MapAnchor
 from onecanvas_ros.memory.seen import require_surrounded
@@ -82,12 +83,14 @@ class Memory:
         newer = kept[len(older) :]
         if newer and not late and newer[-1].stamp_ns - new.stamp_ns > _OUT_OF_ORDER_NS:
             older, newer = kept, []  # another clock, or none: the order given is the order taken
-        added = [new]
+        added, ledger = [new], Ledger(self.keyframes)
+        if self._keeps_changes and not newer:
+            ledger.compare(self.keyframes, new, self._confirmed_ns)
         if settings.policy == "coverage":
             older = carve(older, new, self._vacated)
             for each in newer if new.estimated else ():  # the sensor may be back by now
                 added = carve(added, each, nothing_vacated())
-        self._store([*older, *added, *newer])
+        self._store([*older, *added, *newer], ledger)
         self.place.geometry_checked = False  # until whoever checks it says otherwise
         return new
 
@@ -111,9 +114,12 @@ class Memory:
         """The slow part of `restore`. It changes nothing, so any thread may do it."""
         present, vacated = _without_copies(present, keyframes), self._vacated.copy()
         saved = self._carved(keyframes, present, vacated)
-        kept = set(self._fitted([*saved, *present]))
+        kept, ledger = set(self._fitted([*saved, *present])), Ledger(keyframes)
+        for each in present if self._keeps_changes else ():
+            if not each.restored:
+                ledger.compare(keyframes, each)
         return Merge(
-            saved=[each for each in saved if each in kept],
+            saved=ledger.stored_in([each for each in saved if each in kept], self.config.memory.max_changes),
             originals=keyframes,
             compared={each.photo for each in present},
             evicted={each.photo for each in present if each not in kept},
@@ -131,7 +137,9 @@ class Memory:
         joined = [*saved, *present]
         if not all(each.restored for each in saved):  # they were set aside, on the present clock
             joined.sort(key=lambda each: -math.inf if each.restored else each.stamp_ns)
-        self._store(joined)
+        ledger = Ledger([*self.keyframes, *merge.saved])
+        ledger.join_copies()
+        self._store(joined, ledger)
         if lost := merge.lost + len(saved) + len(present) - len(self.keyframes):
             _log.warning(
                 "%d keyframes did not fit; see memory.budget_mb and memory.max_stored.", lost
@@ -151,9 +159,12 @@ class Memory:
         )
         self.keyframes, self._choice = moved, None
 
-    def confirm(self, stamp_ns: int) -> None:
+    def confirm(self, stamp_ns: int, camera: str = "") -> None:
         """Record that a camera looked again and saw what is already remembered."""
         self._confirmed_ns = max(self._confirmed_ns, stamp_ns)
+        own = [each for each in self.keyframes if each.camera == camera and not each.restored]
+        if own and (ledger := Ledger(self.keyframes)).confirm(own[-1], stamp_ns):
+            self._store(list(self.keyframes), ledger)
 
     def watch(self) -> Callable[[], bool]:
         """A test of whether the memory has been cleared since this call."""
@@ -281,8 +292,15 @@ class Memory:
             saved = saved if each.restored else carve(saved, each, vacated)
         return list(saved)
 
-    def _store(self, keyframes: list[Keyframe]) -> None:
-        self.keyframes, self._choice = tuple(self._fitted(keyframes)), None
+    @property
+    def _keeps_changes(self) -> bool:
+        return self.config.memory.policy == "coverage" and self.config.memory.max_changes > 0
+
+    def _store(self, keyframes: list[Keyframe], ledger: Ledger | None = None) -> None:
+        keyframes = self._fitted(keyframes)
+        if ledger:
+            keyframes = ledger.stored_in(keyframes, self.config.memory.max_changes)
+        self.keyframes, self._choice = tuple(keyframes), None
 
     def _fitted(self, keyframes: list[Keyframe]) -> list[Keyframe]:
         settings = self.config.memory

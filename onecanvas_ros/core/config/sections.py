@@ -267,7 +267,17 @@ class MemoryConfig(Section):
         le=limits.STORED_KEYFRAMES,
         description="Most keyframes stored, which bounds the time to choose among them.",
     )
-    file: str = Field(default="", description="Where ~/save, ~/load and autosave go by default.")
+    max_changes: int = Field(
+        default=64,
+        ge=0,
+        le=limits.CHANGES,
+        description="Places where something appeared or went that are kept, each with two frames.",
+    )
+    file: str = Field(
+        default="",
+        description="Where ~/save, ~/load and autosave go by default. A node that starts in the "
+        "same map picks it up.",
+    )
     autosave_s: float = Field(
         default=0.0,
         ge=0,

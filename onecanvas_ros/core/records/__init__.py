@@ -2,6 +2,7 @@
 
 from onecanvas_ros.core.records.frames import (
     BaseHeight,
+    Change,
     Frame,
     Keyframe,
     KeyframeImages,
@@ -31,6 +32,7 @@ __all__ = [
     "NOT_SEEN",
     "Answer",
     "BaseHeight",
+    "Change",
     "Frame",
     "Keyframe",
     "KeyframeImages",

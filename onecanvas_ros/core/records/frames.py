@@ -1,10 +1,11 @@
 """What a camera gives, and what is remembered of it."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -167,6 +168,7 @@ class Keyframe:
         restored: it comes from a saved memory, so its stamp may be of another clock.
         in_map: its place was given by the map, and follows the map rather than odometry.
         estimated: its depth is a model's, not a sensor's.
+        changes: some of the memory's, in this keyframe's optical frame.
     """
 
     photo: KeyframeImages
@@ -178,11 +180,52 @@ class Keyframe:
     in_map: bool = False
     estimated: bool = False
     base: BaseHeight | None = None
+    changes: tuple["Change", ...] = ()
 
     @cached_property
     def points_m(self) -> np.ndarray:
         """(gh * gw, 3) in the fixed frame."""
         return transform(self.fixed_from_camera, self.points_camera_m.reshape(-1, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """A surface that has appeared or gone.
+
+    Attributes:
+        points_m: (N, 3) on it, in the same frame as the poses of its two views.
+        before, after: the pair of views that shows it best, which has `area_m2` of it.
+        before_ns, noticed_ns: it happened between these two stamps.
+        is_confirmed: it was seen in one place twice, unlike a passer-by or a flaw in the depth.
+    """
+
+    appeared: bool
+    points_m: np.ndarray
+    before: Keyframe
+    after: Keyframe
+    before_ns: int
+    noticed_ns: int
+    area_m2: float
+    is_confirmed: bool
+
+    @property
+    def shown_in(self) -> Keyframe:
+        return self.after if self.appeared else self.before
+
+    @cached_property
+    def bounds_m(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.points_m.min(axis=0), self.points_m.max(axis=0)
+
+    def replace(self, **fields: Any) -> "Change":
+        return dataclasses.replace(self, **fields)
+
+    def moved(self, new_from_old: np.ndarray) -> "Change":
+        before, after = (
+            dataclasses.replace(each, fixed_from_camera=new_from_old @ each.fixed_from_camera)
+            for each in (self.before, self.after)
+        )
+        points_m = transform(new_from_old, self.points_m)
+        return self.replace(points_m=points_m, before=before, after=after)
 
 
 def depth_source(keyframes: Iterable[Keyframe]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL
 from onecanvas_ros.ingest.camera.correction import Correction, rotation
-from onecanvas_ros.ingest.geometry.surfaces import Comparison, both_ways, turns_about
+from onecanvas_ros.memory.surfaces import Comparison, both_ways, turns_about
 from onecanvas_ros.ingest.geometry.trail import (
     GOOD_FIT,
     OFFSETS_S,

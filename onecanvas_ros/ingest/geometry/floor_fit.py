@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from onecanvas_ros.ingest.geometry.surfaces import Surface, bends
+from onecanvas_ros.memory.surfaces import Surface, bends
 from onecanvas_ros.memory.floor import lowest_layer
 
 _LEAST_CELLS = 60

@@ -9,7 +9,7 @@ import numpy as np
 from onecanvas_ros.core.errors import StorageError
 from onecanvas_ros.core.geometry import invert, separation
 from onecanvas_ros.core.records import Keyframe
-from onecanvas_ros.ingest.geometry.registration import Registration, looks_the_same, register
+from onecanvas_ros.memory.registration import Registration, looks_the_same, register
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import moved

@@ -14,7 +14,7 @@ from onecanvas_ros.core.geometry import invert, separation, transform
 from onecanvas_ros.core.records import BaseHeight, KeyframeImages
 from onecanvas_ros.ingest.camera.correction import rotation
 from onecanvas_ros.ingest.geometry.floor_fit import FloorFit
-from onecanvas_ros.ingest.geometry.surfaces import (
+from onecanvas_ros.memory.surfaces import (
     Comparison,
     Matches,
     Surface,

@@ -10,7 +10,7 @@ import numpy as np
 
 from onecanvas_ros.core.geometry import camera_heading, transform
 from onecanvas_ros.core.records import Keyframe, KeyframeImages
-from onecanvas_ros.ingest.geometry.surfaces import (
+from onecanvas_ros.memory.surfaces import (
     GRID_HW,
     Comparison,
     Surface,
@@ -108,6 +108,19 @@ def register(
         if stands_out(best, 0.07):
             return Registration(best.pose, given[0].fit)
     return Registration(None, float(np.fmax(given[0].fit, aligned[0].fit)))
+
+
+def without_drift(
+    present: Sequence[Keyframe], earlier: Sequence[Keyframe], reach_m: float
+) -> Registration:
+    """The small shift of the earlier keyframes under which they fit best, and that fit."""
+    scene = _Scene(present, earlier)
+    if not len(scene.points_m):
+        return Registration(None)
+    best, aligned = scene.tried(np.eye(4)), scene.tried(np.eye(4), reach_m)
+    if not best.fit >= aligned.fit:
+        best = scene.tried(aligned.pose, _SAME_M * 2)
+    return Registration(best.pose, best.fit)
 
 
 def looks_the_same(present: Keyframe, earlier: Keyframe, guess: np.ndarray) -> bool:
