@@ -7,7 +7,8 @@ endforeach()
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Query.msg msg/Answer.msg action/Ask.action
-  msg/LocatedObject.msg srv/Locate.srv srv/MeasureViews.srv
+  msg/LocatedObject.msg msg/LocateResult.msg srv/Locate.srv action/Locate.action
+  msg/Change.msg srv/Changes.srv srv/Look.srv srv/MeasureViews.srv
   srv/SpatialQuery.srv srv/SaveMemory.srv srv/LoadMemory.srv
   DEPENDENCIES builtin_interfaces geometry_msgs sensor_msgs std_msgs)
 

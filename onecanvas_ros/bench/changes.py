@@ -1,4 +1,4 @@
-"""Scores the report of changes, on simulated drives in which things are moved, added and removed."""
+"""Scores the report of changes, on simulated drives where things are moved, added and removed."""
 
 import dataclasses
 import logging
@@ -36,7 +36,10 @@ def rearranged(seed: int, drift: float = 0.0) -> tuple[Drive, list[tuple[bool, T
             break
     drive.worlds = [
         (at_s, dataclasses.replace(world, things=world.things[:lacks] + world.things[lacks + 1 :]))
-        for at_s, world, lacks in ((0.0, full, added), (drive.route.visits[1].at_s - 4, later, removed))
+        for at_s, world, lacks in (
+            (0.0, full, added),
+            (drive.route.visits[1].at_s - 4, later, removed),
+        )
     ]
     return drive, truth
 
@@ -58,7 +61,9 @@ def run_drive(config: Config, seed: int, drift: float = 0.0) -> Counter[str]:
         reports[nearest if gaps_m[nearest] < _MATCH_M else None] += 1
     false = reports.pop(None, 0)
     doubled = reports.total() - len(reports)
-    return Counter(drives=1, changes=len(truth), reported=len(reports), doubled=doubled, false=false)
+    return Counter(
+        drives=1, changes=len(truth), reported=len(reports), doubled=doubled, false=false
+    )
 
 
 def score_changes(config: Config, seeds: Sequence[int]) -> dict[str, Any]:
@@ -66,5 +71,7 @@ def score_changes(config: Config, seeds: Sequence[int]) -> dict[str, Any]:
     totals = {"exact": Counter[str](), "drifting": Counter[str]()}
     for seed in seeds:
         _log.info("Drive %d", seed)
-        totals["drifting" if seed % 2 else "exact"].update(run_drive(config, seed, 0.02 * (seed % 2)))
+        totals["drifting" if seed % 2 else "exact"].update(
+            run_drive(config, seed, 0.02 * (seed % 2))
+        )
     return {name: dict(each) for name, each in totals.items()}

@@ -16,6 +16,7 @@ from onecanvas_ros.cli import (
     eval,
     fetch,
     locate,
+    mcp,
     node,
     orthomind,
     report,
@@ -36,6 +37,7 @@ app = typer.Typer(
 app.command()(ask.ask)
 app.command()(canvas.canvas)
 app.command()(locate.locate)
+app.command()(locate.changes)
 app.command()(views.views)
 app.command()(doctor.doctor)
 app.command()(fetch.fetch)
@@ -49,6 +51,7 @@ app.command()(sim.sim)
 app.command()(orthomind.orthomind)
 app.command()(node.node)
 app.command()(node.chat)
+app.command()(mcp.mcp)
 app.command()(node.demo)
 app.command()(node.play)
 app.command()(node.rviz)

@@ -1,7 +1,5 @@
 """The `ask` command."""
 
-import dataclasses
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -100,7 +98,7 @@ def _checked(
 
     try:
         query = Query(question, max_new_tokens=max_new_tokens, method=method)
-        is_small = method == "canvas" and settings.model.name in SHIPPED
+        is_small = query.method == "canvas" and settings.model.name in SHIPPED
         if is_small and (templates := read_checkpoint(settings.model).templates):
             templates.normalize(question)
     except InvalidQueryError as error:
@@ -126,7 +124,8 @@ def _answers(
         return
     check_source(source)
     # A wrong model is refused before the replay.
-    if (method := queries[0].method) == "three_view":
+    method = queries[0].method if len({each.method for each in queries}) == 1 else "auto"
+    if method == "three_view":
         read_views_checkpoint(settings.views.model)
         layout, origin = TokenLayout(), Origin.camera()
     else:
@@ -196,31 +195,8 @@ def _as_text(answer: "Answer") -> str:
 
 
 def _as_json(question: str, answer: "Answer | OneCanvasError") -> dict[str, Any]:
-    from onecanvas_ros.objects.formatting import as_json, origin_json
+    from onecanvas_ros.objects.formatting import answer_json
 
     if isinstance(answer, OneCanvasError):
-        error = {"code": answer.code.name, "cause": answer.cause, "remedy": answer.remedy}
-        return {"question": question, "answer": None, "error": error}
-    return {
-        "question": answer.question,
-        "answer": answer.text,
-        "value": answer.value if math.isfinite(answer.value) else None,
-        "unit": answer.unit,
-        "method": answer.method.replace("_", "-"),
-        "confidence": answer.confidence,
-        "seen_share": answer.seen_share,
-        "geometry_checked": answer.geometry_checked,
-        "evidence": [as_json(each) for each in answer.evidence],
-        "origin": origin_json(answer.origin),
-        "frames": answer.frames_used,
-        "tokens": answer.canvas_tokens,
-        "generated_tokens": answer.generated_tokens,
-        "newest_frame_age_s": answer.newest_frame_age_s,
-        "depth_source": answer.depth_source,
-        "timings": dataclasses.asdict(answer.timings),
-        "cache_hit": answer.cache_hit,
-        "truncated": answer.truncated,
-        "model": answer.model,
-        "views": answer.views,
-        "reasoning": answer.reasoning,
-    }
+        return {"question": question, "answer": None, "error": answer.as_json()}
+    return answer_json(answer)

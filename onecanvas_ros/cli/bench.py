@@ -34,6 +34,7 @@ class Case(str, Enum):
     orthomind = "orthomind"
     views = "views"
     locate = "locate"
+    changes = "changes"
     display = "display"
     services = "services"
     soak = "soak"
@@ -68,6 +69,7 @@ def bench(
             "orthomind: generating 50,000 samples. "
             "views: exact counts of simulated stacks. "
             "locate: objects and goals on simulated drives, and the time of a repeated request. "
+            "changes: how many moved, added and removed things are reported. "
             "display: the RViz topics, with and without subscribers. "
             "services: each service's latency, with a full memory and a 30 Hz camera. "
             "soak: lost answers and resource leaks, under a looping bag and mixed clients."
@@ -163,6 +165,10 @@ def bench(
         from onecanvas_ros.bench.locate import score_locating
 
         results = score_locating(settings, seeds)
+    elif case is Case.changes:
+        from onecanvas_ros.bench.changes import score_changes
+
+        results = score_changes(settings, seeds)
     elif case is Case.display:
         from onecanvas_ros.bench.rviz import time_display
 

@@ -42,7 +42,6 @@ def canvas(
     from onecanvas_ros.memory.canvas.export import WRITERS, write_canvas
     from onecanvas_ros.memory.canvas.placement import build_canvas
     from onecanvas_ros.model.checkpoint import read_layout
-    from onecanvas_ros.objects.formatting import origin_json
 
     if out.suffix.lower() not in WRITERS:
         raise typer.BadParameter(f"it must end in {', '.join(WRITERS)}", param_hint="--out")
@@ -61,7 +60,7 @@ def canvas(
             {
                 "frames": frames,
                 "tokens": tokens,
-                "origin": origin_json(built.origin),
+                "origin": built.origin.as_json(),
                 "depth_source": depth,
             }
         )

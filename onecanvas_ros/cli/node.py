@@ -175,9 +175,9 @@ def _why_not_the_released_model(settings: "Config") -> str:
     from onecanvas_ros.model.loading import check_fits, choose_device
 
     if choose_device(settings.model.device).type == "cpu":
-        return "The released model needs a GPU with 20 GB free, and none is in use."
+        return "The released model needs a GPU with 23 GB free, and none is in use."
     try:
-        check_fits(read_checkpoint(settings.model).base, settings.model)
+        check_fits(read_checkpoint(settings.model).base, settings.model, settings)
     except OutOfMemoryError as error:
         return error.cause
     return ""

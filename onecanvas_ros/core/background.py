@@ -96,7 +96,7 @@ class TaskQueue(Generic[_K]):
         self.changed = threading.Condition()
         self._waiting = dict.fromkeys(tasks)
         self._running: list[_K] = []
-        self._limit, self._what = limit, what
+        self.limit, self._what = limit, what
 
     @property
     def waiting(self) -> list[_K]:
@@ -111,7 +111,7 @@ class TaskQueue(Generic[_K]):
 
     def submit(self, task: _K) -> None:
         with self.changed:
-            if (count := len(self.running) + len(self.waiting)) >= self._limit:
+            if (count := len(self.running) + len(self.waiting)) >= self.limit:
                 raise BusyError(
                     f"{count} {self._what} are already under way.", "Ask again after one has ended."
                 )

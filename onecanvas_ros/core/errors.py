@@ -40,6 +40,9 @@ class OneCanvasError(Exception):
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"
 
+    def as_json(self) -> dict[str, str]:
+        return {"code": self.code.name, "cause": self.cause, "remedy": self.remedy}
+
 
 class ConfigError(OneCanvasError):
     """A setting is unknown or has an unusable value."""

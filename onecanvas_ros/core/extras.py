@@ -1,11 +1,11 @@
-"""Checks for the pip extras that training and the public benchmarks need."""
+"""Checks for the pip extras that some commands need."""
 
 from importlib.util import find_spec
 
 from onecanvas_ros.core.errors import OneCanvasError
 
 # The modules that each extra of setup.py provides.
-EXTRAS = {"train": ("datasets", "tensorboard", "trl"), "benchmarks": ("pyarrow",)}
+EXTRAS = {"train": ("datasets", "tensorboard", "trl"), "benchmarks": ("pyarrow",), "mcp": ("mcp",)}
 
 
 def require_extra(extra: str, purpose: str) -> None:

@@ -21,6 +21,7 @@ NEW_TOKENS = 4096
 CANVAS_TOKENS = 65_536
 POSITION_M = 1e8  # ten times the largest UTM northing
 
+ROBOT_RADIUS_M = 2.0
 LOCATE_NAMES = 32
 LOCATE_NAME_CHARACTERS = 64
 LOCATE_BOXES = 50  # of one frame: the best are kept

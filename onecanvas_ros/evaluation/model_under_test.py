@@ -107,7 +107,7 @@ def _asker(
                 "top_view": pictures.evidence(shown.remembered, answer),
                 "evidence": [
                     Evidence.model_validate(
-                        formatting.as_json(each) | {"crop": pictures.picture(crop_image(each))}
+                        formatting.as_json(each) | {"crop": pictures.picture(crop_image(each.crop))}
                     )
                     for each in answer.evidence
                 ],

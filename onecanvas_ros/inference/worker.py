@@ -31,6 +31,7 @@ class Worker:
         self._prefilled: Selection | None = None
         self._behind = False  # some keyframes may not be encoded yet
         self._closing = False
+        self._is_void = False  # the cached canvas was made under other settings
         self._noticed: tuple[Keyframe, ...] = ()
         self._changed = self.queue.changed
         self._thread = threading.Thread(target=self._run, name=f"{THREAD_PREFIX}model", daemon=True)
@@ -47,6 +48,12 @@ class Worker:
             if self._engine.memory.keyframes is not self._noticed:
                 self._noticed, self._behind = self._engine.memory.keyframes, True
                 self._changed.notify()
+
+    def notice_settings(self, void_canvas: bool) -> None:
+        with self._changed:
+            self.queue.limit = self._engine.config.query.queue_depth
+            if void_canvas:
+                self._is_void, self._tried, self._prefilled = True, None, None
 
     def notice_rest(self, selection: Selection | None) -> None:
         """Call with what a question would be shown while the robot rests, and else with None."""
@@ -76,6 +83,9 @@ class Worker:
     def _next(self) -> Callable[[], None] | None:
         with self._changed:
             while not self._closing:
+                if self._is_void:
+                    self._is_void = False
+                    return self._engine.drop_canvas
                 if self.queue.waiting:
                     return partial(self._engine.serve, self.queue)
                 if self._behind:

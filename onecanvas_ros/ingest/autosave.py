@@ -17,6 +17,7 @@ from onecanvas_ros.memory import archive, backups
 from onecanvas_ros.memory.map_anchor import MapAnchor
 
 _log = logging.getLogger(__name__)
+_FEW_FRAMES = 16
 
 
 class Saver:
@@ -26,7 +27,6 @@ class Saver:
         self.failure = ""  # of the last autosave
         self._ingest = ingest
         self._settings = ingest.config.memory
-        self._file = self.path("") if self._settings.file else None
         self._thread = JobThread("files")
         self._autosave: Job[int] | None = None
         self._due_s = time.monotonic() + self._settings.autosave_s
@@ -39,6 +39,20 @@ class Saver:
             Path, tuple[object, object]
         ] = {}  # the history, and the file's identity
         self._inherited = backups.identity(self._file) if self._file else None  # until it is loaded
+        self._protected = 0
+
+    @property
+    def _file(self) -> Path | None:
+        return self.path("") if self._settings.file else None
+
+    @property
+    def has_inheritance(self) -> bool:
+        """Whether the last run left a file that has yet to be loaded."""
+        return bool(self._inherited and self._file)
+
+    def protect(self, frames: int) -> None:
+        """Until it is loaded, no autosave of a robot that has hardly moved displaces that file."""
+        self._protected = min(frames, _FEW_FRAMES)
 
     def path(self, given: str) -> Path:
         if not (given or self._settings.file):
@@ -69,12 +83,16 @@ class Saver:
         return self._thread.start(work, self._ingest.memory.watch())
 
     def merge(
-        self, keyframes: Sequence[Keyframe], place: MapAnchor, fixed_from_saved: np.ndarray | None
+        self,
+        keyframes: Sequence[Keyframe],
+        place: MapAnchor,
+        fixed_from_saved: np.ndarray | None,
+        patient: bool = False,
     ) -> Job[Callable[[], bool | None]]:
         """The slow step of a load. Its result is the last step, to be given to `finish_load`."""
         pending = self._ingest.begin_load(keyframes, place, fixed_from_saved)
         return self._thread.start(
-            lambda: partial(pending.finish, pending.merge()), self._ingest.memory.watch()
+            lambda: partial(pending.finish, pending.merge(patient)), self._ingest.memory.watch()
         )
 
     def finish_load(self, path: Path, last_step: Callable[[], bool | None]) -> bool | None:
@@ -99,7 +117,8 @@ class Saver:
     def _start_autosave(self) -> None:
         keyframes = self._ingest.memory.keyframes
         is_new = self._settings.autosave_s and keyframes and keyframes is not self._saved
-        if is_new and not self._ingest.geometry.fault:
+        is_slight = self._inherited and len(keyframes) < self._protected
+        if is_new and not (is_slight or self._ingest.geometry.fault):
             self._due_s = time.monotonic() + self._settings.autosave_s
             self._autosave = self.save(self.path(""))
             self._autosave.future.add_done_callback(self._report)

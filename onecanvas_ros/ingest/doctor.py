@@ -24,7 +24,7 @@ from onecanvas_ros.ingest.topic_discovery import absolute
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.memory.floor import find_floor
 from onecanvas_ros.model.checkpoint import missing_package, read_checkpoint
-from onecanvas_ros.model.hub import is_folder
+from onecanvas_ros.model.hub import cached, is_folder
 
 _TOLERATED_OUTAGE = 0.2  # share of the time without a usable frame
 _STARVED = 0.2  # share of the canvas's patches that have depth
@@ -158,10 +158,10 @@ def _examine_depth_model(report: Report, name: str, needed: bool, sole: bool) ->
                 "or copy the model from another machine and name its folder in the depth settings.",
             )
         )
-    elif needed:
+    elif needed and not cached(name):
         report.notes.append(
-            f"The depth model {name} is fetched from Hugging Face on first use, and was not "
-            "checked. Without it, frames that lack depth are not remembered."
+            f"The depth model {name} is fetched from Hugging Face on first use, or by 'onecanvas "
+            "fetch'. Without it, frames that lack depth are not remembered."
         )
 
 
@@ -295,14 +295,16 @@ def examine_machine(report: Report, config: ModelConfig) -> None:
         report.add(missing)
 
     if config.is_none:
-        report.notes.append("Answers are measured. The models for that are fetched on first use.")
+        report.notes.append(
+            "Answers are measured. 'onecanvas fetch' downloads the models for that."
+        )
     elif all(is_folder(name) for name in (config.name, *config.adapters)):
         try:
             report.notes.append(f"The settings of {read_checkpoint(config).label} are usable.")
         except OneCanvasError as error:
             report.add(error)
-    else:
+    elif not cached(config.name):
         report.notes.append(
-            f"The model {config.name} is fetched from Hugging Face on first use, and was not "
-            f"checked. The home folder has {shutil.disk_usage(Path.home()).free / 1e9:.0f} GB free."
+            f"The model {config.name} is fetched from Hugging Face on first use, or by 'onecanvas "
+            f"fetch'. The home folder has {shutil.disk_usage(Path.home()).free / 1e9:.0f} GB free."
         )

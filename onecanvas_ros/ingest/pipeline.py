@@ -60,10 +60,7 @@ class Ingest:
         self.config = memory.config
         self.memory = memory
         self.estimation = estimation or Estimation(DepthFallback(self.config))
-        self.poses = Poses(self.config.frames)
-        self.mapping = MapFollower(self.poses, memory)
-        self.cameras: dict[str, CameraFeed] = {}
-        self.geometry = GeometryMonitor(memory, self.poses)
+        self._start()
         self.tf_topics = "/tf", "/tf_static"
         self.tf_stats = CameraStats()
         self.topic_error: SensorError | None = None  # why no camera was found
@@ -72,8 +69,22 @@ class Ingest:
         self.notices: list[str] = []
         self.rewinds = self.jumps = 0
         self.fed_s = 0.0  # when the newest message came
-        self._camera_frame = ""  # of the first keyframe: it tells which TF tree is this robot's
         self._encodings: dict[str, str] = {}
+
+    def _start(self) -> None:
+        self.poses = Poses(self.config.frames)
+        self.mapping = MapFollower(self.poses, self.memory)
+        self.cameras: dict[str, CameraFeed] = {}
+        self.geometry = GeometryMonitor(self.memory, self.poses)
+        self._camera_frame = ""  # of the first keyframe: it tells which TF tree is this robot's
+
+    def restart(self) -> None:
+        """For new settings of cameras or frames. What is remembered rejoins if it fits them."""
+        self.geometry.aside.keep(self.memory.take(lambda _: True))
+        waiting = [each for each in self.geometry.aside.segments if not each.by_map]
+        self.estimation.forget()
+        self._start()
+        self.geometry.aside.segments = waiting
 
     def discover(
         self,
@@ -201,6 +212,12 @@ class Ingest:
             }
             z_m = max(newest.values())
         return Origin.at((x_m, y_m, z_m), yaw_rad)
+
+    def usable_origin(self, stamp_ns: int, now_s: float) -> Origin:
+        """The robot's, unless the memory should not be asked."""
+        origin = self.robot_origin(stamp_ns, now_s)
+        self.require_usable(stamp_ns, now_s)
+        return origin
 
     def place(self, now_s: float) -> MapAnchor:
         """Where the memory and the robot are, for a save."""
@@ -330,7 +347,8 @@ class Ingest:
                 each.forget_later_than(between_ns)
 
     def _collect(self, now_s: float) -> None:
-        for request, outcome in self.estimation.collect():
+        needed = any(each.stats.estimating for each in self.cameras.values())
+        for request, outcome in self.estimation.collect(needed):
             feed = self.cameras.get(request.frame.camera)
             if isinstance(outcome, Frame):
                 pose = self.poses.fixed_from_odom @ outcome.fixed_from_camera

@@ -1,11 +1,15 @@
-"""The state of ingest in figures and sentences, for the node's diagnostics."""
+"""The state of ingest in figures and sentences, for the node's diagnostics and its clients."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from onecanvas_ros.core.errors import OneCanvasError
+from onecanvas_ros.core.records import Origin, depth_source
 from onecanvas_ros.ingest.camera.health import camera_figures, camera_problem
 from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.memory import Memory
+from onecanvas_ros.memory.seen import seen_by_bearing
 
 _ENDED_NS = 10**9  # by which a recording's clock may run on after its last image or pose
 
@@ -21,9 +25,7 @@ class Status:
 
 
 def statuses(ingest: Ingest, stamp_ns: int, now_s: float) -> dict[str, Status]:
-    # When a recording has ended, the sensors' time stands still, and so no camera is late.
-    has_ended = 0 < ingest.newest_ns() > stamp_ns - _ENDED_NS
-    paused_s = now_s - ingest.fed_s if has_ended else 0.0
+    paused_s = now_s - ingest.fed_s if _has_ended(ingest, stamp_ns) else 0.0
     now_s -= paused_s
     memory = _memory(ingest, stamp_ns, now_s)
     memory.values["paused_s"] = round(paused_s)
@@ -32,6 +34,47 @@ def statuses(ingest: Ingest, stamp_ns: int, now_s: float) -> dict[str, Status]:
         "depth": _depth(ingest),
         **{f"camera {name}": _camera(ingest, name, now_s) for name in ingest.cameras},
     }
+
+
+def summary(ingest: Ingest, stamp_ns: int, now_s: float) -> dict[str, Any]:
+    """Whether a query from the robot would be answered, in JSON's types."""
+    try:
+        state = summary_of_memory(ingest.memory, ingest.usable_origin(stamp_ns, now_s), stamp_ns)
+        now_s = ingest.fed_s if _has_ended(ingest, stamp_ns) else now_s
+        state["problems"] = [each.as_json() for each in ingest.problems(now_s)]
+    except OneCanvasError as error:
+        state = not_ready(error) | {"frames": len(ingest.memory.keyframes)}
+    warnings = [*ingest.notices, *ingest.geometry.doubts(unchecked=False)]
+    return state | {
+        "fixed_frame": ingest.fixed_frame,
+        "cameras": [*ingest.cameras],
+        "warnings": warnings,
+    }
+
+
+def summary_of_memory(memory: Memory, robot: Origin, stamp_ns: int) -> dict[str, Any]:
+    return {
+        "ready": True,
+        "problems": [],
+        "model": memory.config.model.name,
+        "now": stamp_ns / 1e9,
+        "robot": robot.as_json(),
+        "fixed_frame": memory.place.fixed_frame,
+        "frames": len(memory.keyframes),
+        "newest_frame_age_s": max(stamp_ns - memory.seen_ns, 0) / 1e9,
+        "seen_share": float(seen_by_bearing(memory.keyframes, robot).mean()),
+        "depth_source": depth_source(memory.keyframes),
+        "geometry_checked": memory.place.geometry_checked,
+    }
+
+
+def not_ready(error: OneCanvasError) -> dict[str, Any]:
+    return {"ready": False, "problems": [error.as_json()]}
+
+
+def _has_ended(ingest: Ingest, stamp_ns: int) -> bool:
+    """When a recording has ended, the sensors' time stands still, and so no camera is late."""
+    return 0 < ingest.newest_ns() > stamp_ns - _ENDED_NS
 
 
 def joined(sentences: Iterable[object]) -> str:

@@ -19,6 +19,7 @@ from onecanvas_ros.core.errors import OneCanvasError, StorageError
 from onecanvas_ros.core.geometry import lift_cells, sample_cells
 from onecanvas_ros.core.records import (
     BaseHeight,
+    Change,
     Frame,
     Keyframe,
     check_image_size,
@@ -26,6 +27,7 @@ from onecanvas_ros.core.records import (
     checked_rgb,
 )
 from onecanvas_ros.memory import backups
+from onecanvas_ros.memory.changes import Ledger
 from onecanvas_ros.memory.keyframes import moved, resized, with_images
 from onecanvas_ros.memory.map_anchor import MapAnchor, Matrix
 from onecanvas_ros.memory.store import Memory
@@ -33,6 +35,7 @@ from onecanvas_ros.memory.store import Memory
 _log = logging.getLogger(__name__)
 VERSION = 1
 _MANIFEST = "onecanvas-memory.json"
+_PLAIN = "appeared", "before_ns", "noticed_ns", "area_m2", "is_confirmed"  # fields of a change
 
 
 class _Entry(BaseModel, allow_inf_nan=False):
@@ -45,6 +48,17 @@ class _Entry(BaseModel, allow_inf_nan=False):
     base: BaseHeight | None = None
 
 
+class _ChangeEntry(BaseModel, allow_inf_nan=False):
+    """In the fixed frame. Each has two of the past frames: before, and after."""
+
+    appeared: bool
+    points_m: list[tuple[float, float, float]] = Field(min_length=1, max_length=4096)
+    before_ns: int = Field(gt=-(2**63), lt=2**63)
+    noticed_ns: int = Field(gt=-(2**63), lt=2**63)
+    area_m2: float
+    is_confirmed: bool
+
+
 class _Version(BaseModel):
     version: int
 
@@ -52,6 +66,8 @@ class _Version(BaseModel):
 class _Manifest(_Version):
     place: MapAnchor
     keyframes: list[_Entry] = Field(min_length=1, max_length=limits.STORED_KEYFRAMES)
+    past: list[_Entry] = Field(default=[], max_length=2 * limits.CHANGES)
+    changes: list[_ChangeEntry] = Field(default=[], max_length=limits.CHANGES)
 
 
 def is_saved_memory(path: Path) -> bool:
@@ -105,6 +121,9 @@ def save(
 
 
 def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: MapAnchor) -> None:
+    changes, count = Ledger(keyframes).changes, len(keyframes)
+    views = [view for each in changes for view in (each.before, each.after)]
+    keyframes = [*keyframes, *views]
     entries = [
         _Entry(
             stamp_ns=each.stamp_ns,
@@ -120,7 +139,18 @@ def _write(archive: zipfile.ZipFile, keyframes: Sequence[Keyframe], place: MapAn
         )
         for each in keyframes
     ]
-    manifest = _Manifest(version=VERSION, place=place, keyframes=entries)
+    manifest = _Manifest(
+        version=VERSION,
+        place=place,
+        keyframes=entries[:count],
+        past=entries[count:],
+        changes=[
+            _ChangeEntry(
+                **{name: getattr(each, name) for name in _PLAIN}, points_m=each.points_m.tolist()
+            )
+            for each in changes
+        ],
+    )
     archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
     for index, each in enumerate(keyframes):
         photo = each.photo
@@ -165,10 +195,22 @@ def read(path: Path, memory: Memory) -> tuple[list[Keyframe], MapAnchor]:
             manifest = _Manifest.model_validate_json(text)
             if manifest.place.map_from_fixed:
                 checked_pose(np.reshape(manifest.place.map_from_fixed, (4, 4)))
-            keyframes = [
+            frames = [
                 _keyframe(archive, index, entry, memory)
-                for index, entry in enumerate(manifest.keyframes)
+                for index, entry in enumerate([*manifest.keyframes, *manifest.past])
             ]
+            keyframes, past = frames[: len(manifest.keyframes)], frames[len(manifest.keyframes) :]
+            ledger = Ledger([])
+            ledger.changes = [
+                Change(
+                    points_m=np.array(each.points_m),
+                    before=before,
+                    after=after,
+                    **each.model_dump(include=set(_PLAIN)),
+                )
+                for each, before, after in zip(manifest.changes, past[::2], past[1::2], strict=True)
+            ]
+            keyframes = ledger.stored_in(keyframes, limits.CHANGES)
     except StorageError:
         raise
     except (

@@ -14,11 +14,13 @@ from scipy.spatial.distance import cdist
 from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Change, Keyframe, KeyframeImages
 from onecanvas_ros.memory.differences import differences
+from onecanvas_ros.memory.visibility import look_at
 
 _POINTS = 128
 _JOINED_M, _SAME_M = 0.2, 0.1
 _ABOVE = 0.25  # height counts for less, since a thin leg or pole may not have been seen
 _PASSING_NS = 10 * 10**9  # a thing that comes and goes within this, or the reverse, is no change
+_VISIT_NS = 20 * 10**9
 _HELD_NS = 900_000_000
 
 
@@ -31,42 +33,49 @@ class Ledger:
             for host in keyframes
             for each in host.changes
         }
-        self._changes = list(self._stored)
+        self.changes = list(self._stored)
 
     def reported(self) -> list[Change]:
         """Those that a second view has confirmed, and that lasted; the earliest first."""
-        sure = [each for each in self._changes if each.is_confirmed]
-        lasting = [each for each in sure if not any(_undoes(each, e) for e in self._changes)]
+        sure = [each for each in self.changes if each.is_confirmed]
+        lasting = [each for each in sure if not any(_undoes(each, e) for e in self.changes)]
         return sorted(lasting, key=_order)
 
     def compare(self, older: Sequence[Keyframe], new: Keyframe, rested_ns: int = 0) -> None:
         for each in differences(older, new, rested_ns):
-            self._add(each.replace(points_m=_thinned(each.points_m)))
+            if isinstance(each, Change):
+                self._add(each.replace(points_m=_thinned(each.points_m)))
+            else:
+                self.changes = [e for e in self.changes if not _refutes(each, e, new)]
 
     def confirm(self, view: Keyframe, stamp_ns: int) -> bool:
         """A resting camera still sees what this keyframe shows. True if that is news."""
         held = [
             each
-            for each in self._changes
+            for each in self.changes
             if each.appeared and not each.is_confirmed and each.after.photo.jpeg is view.photo.jpeg
         ]
         if stamp_ns - view.stamp_ns < _HELD_NS:
             return False
-        self._changes = [e.replace(is_confirmed=True) if e in held else e for e in self._changes]
+        self.changes = [e.replace(is_confirmed=True) if e in held else e for e in self.changes]
         return bool(held)
 
     def join_copies(self) -> None:
-        changes, self._changes = self._changes, []
+        changes, self.changes = self.changes, []
         for each in changes:
             self._add(each)
 
     def stored_in(self, keyframes: Sequence[Keyframe], limit: int) -> list[Keyframe]:
         """The keyframes with these changes. Past the limit, doubtful ones go, then the oldest."""
-        kept = self._changes
+        kept = self.changes
         if len(kept) > limit:
             reported = self.reported()
-            kept = sorted(kept, key=lambda each: (each in reported, _order(each)))[len(kept) - limit :]
-        hosts = {each.photo: each for each in keyframes if np.isfinite(each.fixed_from_camera[0, 0])}
+            kept = sorted(kept, key=lambda each: (each in reported, _order(each)))[
+                len(kept) - limit :
+            ]
+        hosts = {
+            each.photo: each for each in keyframes if np.isfinite(each.fixed_from_camera[0, 0])
+        }
         held: defaultdict[KeyframeImages, list[Change]] = defaultdict(list)
         for change in kept if hosts else ():
             photo, stored = self._stored.get(change, (None, change))
@@ -81,10 +90,10 @@ class Ledger:
         ]  # fmt: skip
 
     def _add(self, new: Change) -> None:
-        for old in [each for each in self._changes if _is_same_event(each, new)]:
-            self._changes.remove(old)
+        for old in [each for each in self.changes if _is_same_event(each, new)]:
+            self.changes.remove(old)
             new = _joined(old, new)
-        self._changes.append(new)
+        self.changes.append(new)
 
 
 def _order(change: Change) -> tuple[bool, int]:
@@ -122,6 +131,20 @@ def _is_same_event(one: Change, other: Change) -> bool:
         and began_before_end(other, one)
         and bool((_gaps_m(one, other) < _JOINED_M).any())
     )
+
+
+def _refutes(view: Keyframe, change: Change, new: Keyframe) -> bool:
+    """Whether a view from before a fresh change has its place as it is now."""
+    is_fresh = abs(new.stamp_ns - change.after.stamp_ns) < _VISIT_NS
+    is_before = (
+        change.before_ns - view.stamp_ns >= 0
+        and abs(change.before.stamp_ns - view.stamp_ns) < _VISIT_NS
+    )
+    if not (is_fresh and is_before):
+        return False
+    look = look_at(view, change.points_m, np.array(0.02))
+    same, other = (look.shown, look.empty) if change.appeared else (look.empty, look.shown)
+    return bool(same.mean() > 0.5 and other.mean() < 0.2)
 
 
 def _undoes(one: Change, other: Change) -> bool:

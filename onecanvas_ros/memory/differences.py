@@ -10,7 +10,7 @@ import numpy as np
 from onecanvas_ros.core.geometry import invert, lift_cells, sample_cells, transform
 from onecanvas_ros.core.records import Change, Keyframe, KeyframeImages
 from onecanvas_ros.memory.keyframes import moved
-from onecanvas_ros.memory.registration import without_drift
+from onecanvas_ros.memory.registration import Registration, without_drift
 from onecanvas_ros.memory.visibility import Look, depth_error_m, look_at, surface_of
 
 _GRID_HW = 48, 64
@@ -25,7 +25,7 @@ _NEAR_M = 2.5  # of way, over which it is taken as right; once round on the spot
 _RESTART_M = 5.0  # the way that a loaded memory's error of place stands for
 _LEFT_M = 0.55  # of that error, once two visits have been aligned
 _SHIFTS_M = np.array([(x, y, 0) for x in range(-5, 6) for y in range(-5, 6)]) / 10
-_ALIGNED = 0.6  # the least fit of two visits
+_ALIGNED, _BEYOND_DOUBT = 0.6, 0.8  # fits of two visits
 _AROUND_M, _TESTED, _LEAST_FITTING = 1.5, 64, 12
 _LEAST_FIT, _AS_GOOD, _LEAST_VOID = 0.4, 0.85, 0.4
 _RECOLOURED = 20  # of 255
@@ -51,14 +51,19 @@ class _Patch(NamedTuple):
 _cache: weakref.WeakKeyDictionary[KeyframeImages, _Samples] = weakref.WeakKeyDictionary()
 
 
-def differences(older: Sequence[Keyframe], new: Keyframe, rested_ns: int) -> Iterator[Change]:
-    """One for each patch and pair of views. `rested_ns` is when a view last showed nothing new."""
+def differences(
+    older: Sequence[Keyframe], new: Keyframe, rested_ns: int
+) -> Iterator[Change | Keyframe]:
+    """One for each patch and pair of views. `rested_ns` is when a view last showed nothing new.
+
+    It also gives each earlier view that it has aligned beyond doubt, before that view's changes.
+    """
     if new.estimated or not np.isfinite(new.fixed_from_camera).all():
         return
     older = [each for each in older if not each.estimated]
     own = [each for each in older if each.camera == new.camera]
     ways_m, views = _ways_m(older, new), _comparable(older, new)
-    shifts: dict[Keyframe, np.ndarray | None] = {}
+    shifts: dict[Keyframe, Registration] = {}
     for index, at in enumerate(views):
         old, slack_m = older[at], min(_SLACK_M + _DRIFT * ways_m[at], _MOST_SLACK_M)
         until_ns = old.stamp_ns
@@ -70,11 +75,12 @@ def differences(older: Sequence[Keyframe], new: Keyframe, rested_ns: int) -> Ite
                 continue
             if old not in shifts:
                 shifts |= _drift(older, new, ways_m, at, slack_m)
-            if (shift := shifts[old]) is None:
+            if not (fit := shifts[old].fit) > _ALIGNED:
                 continue
-            old = moved([old], shift)[0]
-        between = [older[each] for each in views[index + 1 :]]
-        between = [each if shifts.get(each) is None else moved([each], shifts[each])[0] for each in between]
+            old = _shifted(old, shifts)
+            if fit > _BEYOND_DOUBT:
+                yield old
+        between = [_shifted(older[each], shifts) for each in views[index + 1 :]]
         for appeared, shows, lacks in ((True, new, old), (False, old, new)):
             for patch in _patches(shows, lacks):
                 if _is_in_place(shows, lacks) or _survives(patch, shows, lacks, slack_m):
@@ -87,7 +93,8 @@ def differences(older: Sequence[Keyframe], new: Keyframe, rested_ns: int) -> Ite
 
 def _ways_m(older: Sequence[Keyframe], new: Keyframe) -> np.ndarray:
     """How far the robot has come since each, with turning counted as driving."""
-    ways_m, last = [], {new.camera: (new, 0.0)}
+    ways_m: list[float] = []
+    last = {new.camera: (new, 0.0)}
     for each in reversed(older):
         later, way_m = last.get(each.camera, (each, ways_m[-1] if ways_m else 0.0))
         step = (later.fixed_from_camera - each.fixed_from_camera)[:3, 2:]
@@ -99,13 +106,19 @@ def _ways_m(older: Sequence[Keyframe], new: Keyframe) -> np.ndarray:
 
 def _drift(
     older: Sequence[Keyframe], new: Keyframe, ways_m: np.ndarray, at: int, slack_m: float
-) -> dict[Keyframe, np.ndarray | None]:
-    """For the views of one earlier visit, their shift onto this one; None if they do not fit."""
+) -> dict[Keyframe, Registration]:
+    """For the views of one earlier visit, their shift onto this one."""
     is_now = ways_m <= _NEAR_M
-    now = [new, *(older[each] for each in np.flatnonzero(is_now)[-2:-12:-2])]
-    visit = [older[each] for each in np.flatnonzero((np.abs(ways_m - ways_m[at]) < _NEAR_M) & ~is_now)]
-    found = without_drift(now, visit, slack_m)
-    return dict.fromkeys(visit, found.pose if found.fit > _ALIGNED else None)
+    now = [new, *(older[each] for each in np.flatnonzero(is_now).tolist()[-2:-12:-2])]
+    visit = [
+        older[each] for each in np.flatnonzero((np.abs(ways_m - ways_m[at]) < _NEAR_M) & ~is_now)
+    ]
+    return dict.fromkeys(visit, without_drift(now, visit, slack_m))
+
+
+def _shifted(view: Keyframe, shifts: dict[Keyframe, Registration]) -> Keyframe:
+    found = shifts.get(view)
+    return moved([view], found.pose)[0] if found and found.pose is not None else view
 
 
 def _is_in_place(one: Keyframe, other: Keyframe) -> bool:
@@ -142,7 +155,10 @@ def _comparable(older: Sequence[Keyframe], new: Keyframe) -> list[int]:
 def _patches(shows: Keyframe, lacks: Keyframe) -> Iterator[_Patch]:
     """Each surface that one view has where the other sees free space."""
     samples = _samples(shows)
-    points_m, ranges_m = transform(shows.fixed_from_camera, samples.points_m), samples.points_m[:, 2]
+    points_m, ranges_m = (
+        transform(shows.fixed_from_camera, samples.points_m),
+        samples.points_m[:, 2],
+    )
     look = look_at(lacks, points_m, depth_error_m(ranges_m, False))
     if np.count_nonzero(look.empty) < _LEAST_CELLS:
         return
@@ -168,7 +184,9 @@ def _colour_gaps(samples: _Samples, other: Keyframe, look: Look) -> np.ndarray:
         for shares, cells in zip((look.down, look.across), _GRID_HW, strict=True)
     )
     theirs, ours = _samples(other).colours[rows * _GRID_HW[1] + columns], samples.colours
-    gain = np.median((ours[look.shown] + 8) / (theirs[look.shown] + 8), 0) if look.shown.any() else 1
+    gain = (
+        np.median((ours[look.shown] + 8) / (theirs[look.shown] + 8), 0) if look.shown.any() else 1
+    )
     return np.asarray(np.abs(ours - theirs * gain).max(axis=1))
 
 
@@ -205,7 +223,9 @@ def _samples(keyframe: Keyframe) -> _Samples:
         near_m = cv2.erode(np.nan_to_num(depth_m, nan=0), square)
         # A pixel between a near and a far surface is on neither.
         is_flying = np.minimum(far_m - depth_m, depth_m - near_m) > 0.03 * depth_m + 0.02
-        cells_m = sample_cells(np.where(is_flying | (depth_m > _REACH_M), np.nan, depth_m), _GRID_HW)
+        cells_m = sample_cells(
+            np.where(is_flying | (depth_m > _REACH_M), np.nan, depth_m), _GRID_HW
+        )
         points_m = lift_cells(cells_m, photo.intrinsics, photo.source_hw).astype(np.float32)
         steps_m = np.diff(points_m, axis=0, append=np.float32(np.nan))
         rises_m = np.abs(steps_m @ keyframe.fixed_from_camera[2, :3])

@@ -119,7 +119,9 @@ class Memory:
             if not each.restored:
                 ledger.compare(keyframes, each)
         return Merge(
-            saved=ledger.stored_in([each for each in saved if each in kept], self.config.memory.max_changes),
+            saved=ledger.stored_in(
+                [each for each in saved if each in kept], self.config.memory.max_changes
+            ),
             originals=keyframes,
             compared={each.photo for each in present},
             evicted={each.photo for each in present if each not in kept},
@@ -182,7 +184,7 @@ class Memory:
         """How long before a stamp a camera last looked. It raises if that is too long."""
         if not self.keyframes:
             raise NoFramesError("No frame is remembered.", "Observe at least one before asking.")
-        age_s = max((stamp_ns or 0) - self._seen_ns, 0) / 1e9
+        age_s = max((stamp_ns or 0) - self.seen_ns, 0) / 1e9
         allowed_s = allowed_s or self.config.query.max_frame_age_s
         if age_s > allowed_s:
             raise StaleFramesError(
@@ -219,7 +221,7 @@ class Memory:
                 require_surrounded(self.keyframes, origin)
             chosen = self._choose(origin)
         chosen = self._showing(marks, chosen)
-        now_ns, oldest_ns = max(self._seen_ns, stamp_ns or 0), min(each.stamp_ns for each in chosen)
+        now_ns, oldest_ns = max(self.seen_ns, stamp_ns or 0), min(each.stamp_ns for each in chosen)
         remembered = self.keyframes if self.config.method(method) != "canvas" else ()
         oldest_s, checked = (now_ns - oldest_ns) / 1e9, self._is_checked
         return Selection(chosen, origin, age_s, oldest_s, remembered, now_ns, checked)
@@ -229,8 +231,9 @@ class Memory:
         return self.place.geometry_checked and not any(each.estimated for each in self.keyframes)
 
     @property
-    def _seen_ns(self) -> int:
-        return max(self.keyframes[-1].stamp_ns, self._confirmed_ns)
+    def seen_ns(self) -> int:
+        """When a camera last looked."""
+        return max([self._confirmed_ns, *(each.stamp_ns for each in self.keyframes[-1:])])
 
     def _showing(
         self, marks: Sequence[PixelMark | Sequence[float]], chosen: tuple[Keyframe, ...]
@@ -273,7 +276,8 @@ class Memory:
         return own[-1]
 
     def _choose(self, origin: Origin | None) -> tuple[Keyframe, ...]:
-        if self._choice:
+        count = self.config.memory.max_frames
+        if self._choice and len(self._choice[1]) == min(count, len(self.keyframes)):
             earlier, chosen = self._choice
             if earlier is origin or (
                 earlier
@@ -281,7 +285,7 @@ class Memory:
                 and math.dist(earlier.position_m, origin.position_m) < _SAME_CHOICE_M
             ):
                 return chosen
-        indices = coverage.choose(self.keyframes, origin, self.config.memory.max_frames)
+        indices = coverage.choose(self.keyframes, origin, count)
         self._choice = origin, tuple(self.keyframes[index] for index in indices)
         return self._choice[1]
 

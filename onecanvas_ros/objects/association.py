@@ -1,16 +1,17 @@
-"""Data association: groups observations by object, and drops objects that have gone."""
+"""Data association: groups observations by object, and tells which objects have gone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from onecanvas_ros.core.geometry import transform
 from onecanvas_ros.core.records import Keyframe
-from onecanvas_ros.objects.box_to_3d import SAMPLES, Lifted
 from onecanvas_ros.memory.visibility import depth_error_m, look_at
+from onecanvas_ros.objects.box_to_3d import SAMPLES, Lifted
 from onecanvas_ros.objects.ground import REACH_M
 
 _SAME_SHARE = 0.35  # fraction of points near another observation's, for a match
@@ -54,21 +55,46 @@ class Observation:
         return min(box) < 0.02 or max(box) > 0.98
 
 
+class Group(NamedTuple):
+    """One object's observations. `gone_ns` is when its place was seen empty, if it has been."""
+
+    sightings: list[Observation]
+    gone_ns: int | None = None
+
+
 def nearness(first_m: np.ndarray, second_m: np.ndarray, within_m: float) -> tuple[float, float]:
     """The share of each set's points that have one of the other near them."""
     near = cdist(first_m, second_m) < within_m
     return float(near.any(axis=1).mean()), float(near.any(axis=0).mean())
 
 
-def merge(
-    observations: Sequence[Observation], keyframes: Sequence[Keyframe]
-) -> list[list[Observation]]:
-    """One group for each object that is still there. All observations have the same label."""
+def merge(observations: Sequence[Observation], keyframes: Sequence[Keyframe]) -> list[Group]:
+    """One group for each object. All observations have the same label."""
     if not observations:
         return []
     gone_at = _gone_at(observations, keyframes)
     pairs = _matching_pairs(observations)
-    groups = {at: [at] for at in range(len(observations)) if gone_at[at] < 0}
+    present, rest = [], set(np.flatnonzero(gone_at >= 0).tolist())
+    for group in _grouped(set(range(len(observations))) - rest, pairs, observations):
+        # Removal may be seen for only some of an object's observations, so pass it on to the rest.
+        partners = {other for pair in pairs for one, other in (pair, pair[::-1]) if one in group}
+        last = max(observations[at].index for at in group)
+        if sum(gone_at[at] > last for at in partners) < len(group):
+            present.append(Group([observations[at] for at in group]))
+        else:
+            rest.update(group)
+    gone = [
+        Group([observations[at] for at in group], keyframes[emptied].stamp_ns)
+        for group in _grouped(rest, pairs, observations)
+        if (emptied := gone_at[group].max()) > max(observations[at].index for at in group)
+    ]
+    return present + gone
+
+
+def _grouped(
+    members: set[int], pairs: Sequence[tuple[int, int]], observations: Sequence[Observation]
+) -> list[list[int]]:
+    groups = {at: [at] for at in sorted(members)}
     for first, second in pairs:
         if first in groups and second in groups:
             one, other = groups[first], groups[second]
@@ -78,20 +104,7 @@ def merge(
             ):
                 one += other
                 groups.update(dict.fromkeys(other, one))
-
-    # Removal may be seen for only some of an object's observations, so pass it on to the rest.
-    refuted: dict[int, set[int]] = {}
-    for pair in pairs:
-        for present, gone in (pair, pair[::-1]):
-            if present in groups and gone_at[gone] >= 0:
-                refuted.setdefault(groups[present][0], set()).add(gone)
-    kept = []
-    for first, group in groups.items():
-        if first == group[0]:
-            last = max(observations[at].index for at in group)
-            if sum(gone_at[at] > last for at in refuted.get(first, ())) < len(group):
-                kept.append([observations[at] for at in sorted(group)])
-    return kept
+    return [sorted(group) for first, group in groups.items() if first == group[0]]
 
 
 def _matching_pairs(observations: Sequence[Observation]) -> list[tuple[int, int]]:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from onecanvas_ros.core.geometry import level_matrix
-from onecanvas_ros.objects.association import Observation
 from onecanvas_ros.memory.visibility import look_at
+from onecanvas_ros.objects.association import Group, Observation
 from onecanvas_ros.objects.vocabulary import Category
 
 _MAX_SIGHTINGS = 24
@@ -33,6 +33,7 @@ class ObjectInstance:
     centre_m: np.ndarray
     size_m: np.ndarray
     heading_rad: float
+    gone_ns: int | None = None
 
     def outside_m(self, points_m: np.ndarray) -> np.ndarray:
         """How far (..., 2) or (..., 3) points lie beyond the box, along each of its axes."""
@@ -62,9 +63,10 @@ class ObjectInstance:
 
 
 def measure(
-    sightings: Sequence[Observation], floor_m: float | None, category: Category | None = None
+    group: Group, floor_m: float | None, category: Category | None = None
 ) -> ObjectInstance:
     """With a `category`, its usual size guards against a few views that include background."""
+    sightings = group.sightings
     measured = [each for each in sightings if not each.keyframe.estimated] or sightings
     ranked = sorted(measured, key=_quality, reverse=True)[:_MAX_SIGHTINGS]
     points_m = _consensus_points(_consistent(ranked, category) if category else ranked)
@@ -90,6 +92,7 @@ def measure(
         turns[at] @ (low_m + high_m) / 2,
         np.maximum(high_m - low_m, 0.01),
         float(_HEADINGS_RAD[at]),
+        group.gone_ns,
     )
 
 

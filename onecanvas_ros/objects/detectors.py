@@ -57,9 +57,12 @@ class _Detector(Network):
         super().__init__(source, config)
         self.vocabulary: Sequence[str] | None = None
         self.usual_score = usual_score
-        self.min_score = config.locate.min_score or usual_score
         self._hf_config = hf_config
-        self._min_side_px = config.locate.min_side_px
+        self._settings = config.locate
+
+    @property
+    def min_score(self) -> float:
+        return self._settings.min_score or self.usual_score
 
     def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> list[Detection]:
         with self._running():
@@ -83,8 +86,9 @@ class _Detector(Network):
         size, options = dict(images.size), {}
         # Upscaling a small frame to the default 800 px would take three times as long.
         if size.get("shortest_edge") and size.get("longest_edge"):
-            side_px = max(min(*photo.source_hw, size["shortest_edge"]), self._min_side_px)
-            longest_px = max(size["longest_edge"], 2 * self._min_side_px)
+            least_px = self._settings.min_side_px
+            side_px = max(min(*photo.source_hw, size["shortest_edge"]), least_px)
+            longest_px = max(size["longest_edge"], 2 * least_px)
             options["size"] = {"shortest_edge": side_px, "longest_edge": longest_px}
         return images(images=[_rgb(photo)], return_tensors="pt", **options).to(self._device)
 

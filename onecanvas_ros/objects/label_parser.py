@@ -35,10 +35,16 @@ def read_names(text: str, vocabulary: Sequence[str] | None) -> tuple[str, ...]:
     )
 
 
+def name_forms(name: str) -> tuple[str, ...]:
+    """The labels of a fixed vocabulary that a name may stand for."""
+    plain = name.replace("_", " ")
+    return plain, plain.removesuffix("s"), plain.removesuffix("es")
+
+
 def _known(name: str, vocabulary: Sequence[str]) -> str:
     spelt = {each.lower().replace("_", " "): each for each in vocabulary}
-    plain = name.replace("_", " ")
-    for form in (plain, plain.removesuffix("s"), plain.removesuffix("es")):
+    plain = name_forms(name)[0]
+    for form in name_forms(name):
         if form in spelt:
             return spelt[form]
     near = [each for each in spelt if plain in each.split()]

@@ -2,23 +2,39 @@
 
 import logging
 import math
+import time
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from onecanvas_ros.core.config import Config
-from onecanvas_ros.core.errors import DownloadError, NoFramesError
+from onecanvas_ros.core import limits
+from onecanvas_ros.core.config import Config, LocateConfig
+from onecanvas_ros.core.errors import (
+    CheckpointError,
+    DownloadError,
+    InvalidQueryError,
+    NoFramesError,
+)
 from onecanvas_ros.core.geometry import invert, transform
-from onecanvas_ros.core.records import Keyframe, LocatedObject, Origin, TokenLayout
+from onecanvas_ros.core.records import (
+    Change,
+    ChangedPlace,
+    Keyframe,
+    LocatedObject,
+    Origin,
+    TokenLayout,
+)
 from onecanvas_ros.core.records.objects import Vector
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.canvas.placement import offsets_from
+from onecanvas_ros.memory.changes import Ledger
 from onecanvas_ros.memory.floor import Floor, find_floor
 from onecanvas_ros.memory.keyframes import camera_origin
+from onecanvas_ros.objects import past
 from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.cache import recall
 from onecanvas_ros.objects.crops import crop_jpeg
@@ -37,7 +53,35 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T", "CropClassifier", "Segmenter")
 _SAME_GUESS_M = 0.4
+_PARTIAL_EVERY_S, _PARTIAL_SHARE = 1.0, 0.2  # of the time, at most, goes to the objects so far
 Progress = Callable[[float], None]
+OnObjects = Callable[[list[LocatedObject]], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What one request may set for itself. Zero means the default."""
+
+    min_confidence: float = 0.0
+    robot_radius_m: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value, most in (
+            ("min_confidence", self.min_confidence, 1),
+            ("The robot's radius", self.robot_radius_m, limits.ROBOT_RADIUS_M),
+        ):
+            if not 0 <= value <= most:
+                raise InvalidQueryError(
+                    f"{name} is {value:g}.", f"Give up to {most:g}, or 0 for the default."
+                )
+
+
+class Findings(NamedTuple):
+    """Only `objects` have goals. `rejected` are the candidates with too little confidence."""
+
+    objects: list[LocatedObject]
+    gone: list[LocatedObject]
+    rejected: list[LocatedObject]
 
 
 class _Found(NamedTuple):
@@ -57,7 +101,9 @@ class Locator:
     def __init__(self, memory: Memory, detector: Detector | None = None) -> None:
         self.memory = memory
         self._detector = detector
-        self._found: dict[tuple[str, ...], list[_Found]] = {}
+        self._found: dict[tuple[tuple[str, ...], Options], list[_Found]] = {}
+        self._labels: dict[tuple[bool, int, int], str] = {}
+        self._settings = memory.config.locate.model_copy()
         self._found_in: list[weakref.ref[Keyframe]] = []
         self._guesses: list[Guess] | None = None
         self._extra_labels: list[str] = []
@@ -98,6 +144,8 @@ class Locator:
         robot: Origin | None = None,
         *,
         keyframes: Sequence[Keyframe] | None = None,
+        min_confidence: float = 0.0,
+        robot_radius_m: float = 0.0,
         on_progress: Progress = lambda share: None,
     ) -> list[LocatedObject]:
         """The objects named in `text`, in the order of their names and then nearest first.
@@ -107,20 +155,59 @@ class Locator:
             keyframes: by default all that are remembered now.
             on_progress: gets the share of frames searched. It is called often, and raises to stop.
         """
-        keyframes = self.memory.keyframes if keyframes is None else keyframes
-        return self.search(text, robot, keyframes, on_progress)[0]
+        options = Options(min_confidence, robot_radius_m)
+        return self.search(text, robot, keyframes, on_progress, options).objects
 
     def search(
-        self, text: str, robot: Origin | None, keyframes: Sequence[Keyframe], on_progress: Progress
-    ) -> tuple[list[LocatedObject], list[LocatedObject]]:
-        """As `locate`, but also returns the rejected candidates, which have no goals."""
+        self,
+        text: str,
+        robot: Origin | None = None,
+        keyframes: Sequence[Keyframe] | None = None,
+        on_progress: Progress = lambda share: None,
+        options: Options = Options(),
+        on_objects: OnObjects | None = None,
+    ) -> Findings:
+        """As `locate`, with what has gone. `on_objects` gets those so far, without goals."""
         keyframes, names = self._current(keyframes), self.names(text)
-        found = recall(self._found, names, lambda: self._find(names, keyframes, on_progress))
-        if not (robot and robot.mode == "pose"):
-            robot = self.memory.place.origin or camera_origin(keyframes[-1])
-        located = [_seen_from(robot, each) for each in found if each.goals]
-        located.sort(key=lambda each: (names.index(each.label), each.distance_m))
-        return located, [_seen_from(robot, each) for each in found if not each.goals]
+        origin = self._robot(robot, keyframes)
+
+        def findings(found: Sequence[_Found]) -> Findings:
+            result = Findings([], [], [])
+            for each in found:
+                has_gone = each.located.gone_ns is not None
+                if each.goals or not has_gone:
+                    kind = result.gone if has_gone else result[0 if each.goals else 2]
+                    kind.append(_seen_from(origin, each))
+            result.objects.sort(key=lambda each: (names.index(each.label), each.distance_m))
+            result.gone.sort(key=lambda each: (names.index(each.label), -each.last_seen_ns))
+            return result
+
+        tell = (lambda found: on_objects(findings(found).objects)) if on_objects else None
+        find = partial(self._find, names, keyframes, options, on_progress, tell)
+        return findings(recall(self._found, (names, options), find))
+
+    def changes(
+        self,
+        since_ns: int = 0,
+        robot: Origin | None = None,
+        keyframes: Sequence[Keyframe] | None = None,
+        on_progress: Progress = lambda share: None,
+    ) -> list[ChangedPlace]:
+        """Where something was seen to have appeared or gone after a stamp, the earliest first."""
+        keyframes = self._current(keyframes)
+        newest_ns = max(self.memory.seen_ns, keyframes[-1].stamp_ns)  # a loaded clock may be ahead
+        changes = [
+            each
+            for each in Ledger(keyframes).reported()
+            if since_ns <= 0 or since_ns < each.noticed_ns <= newest_ns
+        ]
+        try:
+            for index, each in enumerate(changes):
+                self._label(each, keyframes, partial(on_progress, index / len(changes)))
+        except CheckpointError as error:
+            _log.warning("Changes have no labels, since there is no detector. %s", error)
+        origin = self._robot(robot, keyframes)
+        return [past.described(e, self._labels.get(_key(e), ""), origin) for e in changes]
 
     def guesses(self, keyframes: Sequence[Keyframe], on_progress: Progress) -> list[Guess]:
         """The detector's own labels for each frame, when no name is given."""
@@ -141,15 +228,35 @@ class Locator:
         """The minimum confidence for reporting an object that was not asked for."""
         return self._finder.unasked_confidence
 
-    def _current(self, keyframes: Sequence[Keyframe]) -> list[Keyframe]:
-        """The keyframes that have a pose. Clears cached results if they have changed."""
+    def _robot(self, given: Origin | None, keyframes: Sequence[Keyframe]) -> Origin:
+        if given and given.mode == "pose":
+            return given
+        return self.memory.place.origin or camera_origin(keyframes[-1])
+
+    def _label(
+        self, change: Change, keyframes: Sequence[Keyframe], check: Callable[[], None]
+    ) -> None:
+        if _key(change) not in self._labels:
+            floor = find_floor(keyframes)
+            self._labels[_key(change)] = past.label_of(
+                change, keyframes, self._finder, floor.height_m if floor else None, check
+            )
+
+    def _current(self, keyframes: Sequence[Keyframe] | None) -> list[Keyframe]:
+        """The keyframes that have a pose. Clears cached results if they or the settings changed."""
+        if (settings := self.memory.config.locate) != (old := self._settings):
+            self._settings, self._found_in = settings.model_copy(), []
+            is_same = (old.min_score, old.min_side_px) == (settings.min_score, settings.min_side_px)
+            if not is_same and "_finder" in vars(self):
+                self._finder.forget()
+        keyframes = self.memory.keyframes if keyframes is None else keyframes
         keyframes = [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]
         if not keyframes:
             raise NoFramesError(
                 "No frame with a pose is remembered.", "Observe at least one before locating."
             )
         if (references := [weakref.ref(each) for each in keyframes]) != self._found_in:
-            self._found, self._guesses, self._found_in = {}, None, references
+            self._found, self._labels, self._guesses, self._found_in = {}, {}, None, references
         return keyframes
 
     @cached_property
@@ -180,44 +287,92 @@ class Locator:
         return model
 
     def _find(
-        self, names: tuple[str, ...], keyframes: Sequence[Keyframe], on_progress: Progress
+        self,
+        names: tuple[str, ...],
+        keyframes: Sequence[Keyframe],
+        options: Options,
+        on_progress: Progress,
+        on_found: Callable[[list[_Found]], None] | None,
     ) -> list[_Found]:
-        floor, views, found = find_floor(keyframes), [upright(each) for each in keyframes], []
-        floor_m = floor.height_m if floor else None
-        for verdict in self._finder.find(names, views, floor_m, on_progress):
-            on_progress(1.0)
-            found.append(self._described(verdict, keyframes, floor))
-        return found
+        floor, changes = find_floor(keyframes), Ledger(keyframes).reported()
+        frames, floor_m = past.with_past(keyframes, changes), floor.height_m if floor else None
+        views, present = [upright(each) for each in frames], set(keyframes)
+        radius_m = options.robot_radius_m or self._settings.robot_radius_m
+        settings = self._settings.model_copy(update={"robot_radius_m": radius_m})
 
-    def _described(
-        self, verdict: Verdict, keyframes: Sequence[Keyframe], floor: Floor | None
-    ) -> _Found:
-        instance, best, is_accepted = verdict.instance, verdict.instance.best, verdict.is_accepted
-        located = LocatedObject(
-            label=instance.label,
-            confidence=verdict.confidence,
-            position_m=_vector(instance.centre_m),
-            size_m=_vector(instance.size_m),
-            heading_rad=instance.heading_rad,
-            distance_m=math.nan,
-            bearing_rad=math.nan,
-            last_seen_ns=instance.sightings[-1].keyframe.stamp_ns,
-            sightings=len(instance.sightings),
-            depth_estimated=best.keyframe.estimated,
-            mark_m=_vector(instance.mark_m()),
-            goal=None,
-            no_goal_reason="",
-            is_whole=_in_one_image(instance, keyframes, top=False),
-            is_top_seen=_in_one_image(instance, keyframes, top=True),
-            crop=crop_jpeg(best.keyframe.photo, best.lifted.detection.box) if is_accepted else b"",
-            outline_m=tuple((x_m, y_m) for x_m, y_m in instance.outline_m().tolist()),
-            seen_from_m=_vector(best.keyframe.fixed_from_camera[:3, 3]),
-        )
-        if not is_accepted:
-            return _Found(located, None)
-        return _Found(
-            located, find_goal_candidates(instance, keyframes, floor, self.memory.config.locate)
-        )
+        def found_from(start: int, share: float, settings: LocateConfig | None) -> list[_Found]:
+            found, own, check = [], frames[start:], partial(on_progress, share)
+            for verdict in self._finder.find(names, views[start:], floor_m, check):
+                check()
+                instance, least = verdict.instance, options.min_confidence
+                if instance.gone_ns is None and present.isdisjoint(
+                    own[e.index] for e in instance.sightings
+                ):
+                    continue  # only a frame that is kept for its past shows it
+                is_accepted = verdict.confidence >= least if least else verdict.is_accepted
+                goals = _goals(instance, keyframes, floor, settings) if is_accepted else None
+                found.append(_Found(_described(verdict, own, changes, is_accepted), goals))
+            return found
+
+        # The newest first, so that the objects so far are where they are now.
+        due_s = time.monotonic() + _PARTIAL_EVERY_S
+        for index in reversed(range(len(views))):
+            on_progress(share := 1 - (index + 1) / len(views))
+            self._finder.prepare(names, views[index], floor_m)
+            if on_found and index and (now_s := time.monotonic()) > due_s:
+                on_found(found_from(index, share, None))
+                due_s = now_s + max(_PARTIAL_EVERY_S, (time.monotonic() - now_s) / _PARTIAL_SHARE)
+        return found_from(0, 1.0, settings)
+
+
+def _key(change: Change) -> tuple[bool, int, int]:
+    return change.appeared, change.noticed_ns, hash(change.points_m.tobytes())
+
+
+def _goals(
+    instance: ObjectInstance,
+    keyframes: Sequence[Keyframe],
+    floor: Floor | None,
+    settings: LocateConfig | None,
+) -> GoalCandidates:
+    if instance.gone_ns is not None:
+        return GoalCandidates("It has gone: its place has since been seen empty.")
+    if not settings:
+        return GoalCandidates("The search is still under way.")
+    return find_goal_candidates(instance, keyframes, floor, settings)
+
+
+def _described(
+    verdict: Verdict, keyframes: Sequence[Keyframe], changes: Sequence[Change], with_crop: bool
+) -> LocatedObject:
+    instance, best = verdict.instance, verdict.instance.best
+    seen_ns, gone_ns = instance.sightings[-1].keyframe.stamp_ns, instance.gone_ns
+    # A resting camera keeps one frame of all the time for which it saw the same.
+    for each in changes if gone_ns is not None else ():
+        is_its = not each.appeared and each.before.stamp_ns <= seen_ns <= each.before_ns
+        if is_its and (instance.outside_m(each.points_m).max(axis=1) < 0.1).mean() > 0.5:
+            seen_ns, gone_ns = each.before_ns, each.noticed_ns
+    return LocatedObject(
+        label=instance.label,
+        confidence=verdict.confidence,
+        position_m=_vector(instance.centre_m),
+        size_m=_vector(instance.size_m),
+        heading_rad=instance.heading_rad,
+        distance_m=math.nan,
+        bearing_rad=math.nan,
+        last_seen_ns=seen_ns,
+        gone_ns=gone_ns,
+        sightings=len(instance.sightings),
+        depth_estimated=best.keyframe.estimated,
+        mark_m=_vector(instance.mark_m()),
+        goal=None,
+        no_goal_reason="",
+        is_whole=_in_one_image(instance, keyframes, top=False),
+        is_top_seen=_in_one_image(instance, keyframes, top=True),
+        crop=crop_jpeg(best.keyframe.photo, best.lifted.detection.box) if with_crop else b"",
+        outline_m=tuple((x_m, y_m) for x_m, y_m in instance.outline_m().tolist()),
+        seen_from_m=_vector(best.keyframe.fixed_from_camera[:3, 3]),
+    )
 
 
 def _in_one_image(instance: ObjectInstance, keyframes: Sequence[Keyframe], top: bool) -> bool:

@@ -11,8 +11,8 @@ from onecanvas_ros.core.config import LocateConfig
 from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Keyframe, Origin
 from onecanvas_ros.memory.floor import Floor
-from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.memory.visibility import surface_of
+from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.ground import REACH_M, VOXEL_M, floor_margin_m, ground_of
 
 _FARTHER_M = 2.0  # search this far beyond the preferred distance

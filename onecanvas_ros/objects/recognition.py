@@ -16,11 +16,11 @@ import numpy as np
 from scipy.special import expit, logit, logsumexp
 
 from onecanvas_ros.core.records import Keyframe, KeyframeImages
+from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.association import Observation, merge
 from onecanvas_ros.objects.box_fit import ObjectInstance, measure
 from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, lift_mask, overlaps, rough_place
 from onecanvas_ros.objects.cache import recall, same_floor
-from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.modifiers import may_be_sized_so, modifier_odds, of_right_size
 from onecanvas_ros.objects.records import Embedder, EmbeddingDetector
 from onecanvas_ros.objects.verification import (
@@ -78,26 +78,37 @@ class Recognizer:
         self._rivals_of: dict[Meaning, np.ndarray] = {}
         self._vocabulary: dict[Embedder, np.ndarray] = {}
 
+    def prepare(self, names: tuple[str, ...], view: Keyframe, floor_m: float | None) -> None:
+        """The part of `find` that concerns one view, and is kept."""
+        self._frame(view)
+        for name in names:
+            self._observe(name, meaning_of(name), view, floor_m)
+
+    def forget(self) -> None:
+        """Drop what depends on the detector's settings."""
+        for frame in self._frames.values():
+            frame.lifted = {}
+
     def find(
         self,
         names: tuple[str, ...],
         views: Sequence[Keyframe],
         floor_m: float | None,
-        on_progress: Callable[[float], None],
+        check: Callable[[], None],
     ) -> list[Verdict]:
         """Names are scored independently of each other."""
-        return [each for name in names for each in self._find(name, views, floor_m, on_progress)]
+        return [each for name in names for each in self._find(name, views, floor_m, check)]
 
     def _find(
         self,
         name: str,
         views: Sequence[Keyframe],
         floor_m: float | None,
-        on_progress: Callable[[float], None],
+        check: Callable[[], None],
     ) -> list[Verdict]:
         meaning, observations = meaning_of(name), []
         for index, view in enumerate(views):
-            on_progress(index / len(views))
+            check()
             lifted = self._observe(name, meaning, view, floor_m)
             observations += [Observation(each, view, index) for each in lifted]
         category = meaning.category
@@ -105,17 +116,20 @@ class Recognizer:
         instances = [each for each in instances if may_be_sized_so(meaning, each)]
         scored = []
         for instance, pool in zip(instances, self._pooled(meaning, instances, views), strict=True):
-            on_progress(1.0)
+            check()
             scored.append((self._log_odds(meaning, instance, *pool, floor_m), instance))
         verdicts: list[Verdict] = []
-        for log_odds, instance in sorted(scored, key=lambda each: -each[0]):
-            chance = float(expit(log_odds + _FIRST_BONUS * (not verdicts)))
+        for log_odds, instance in sorted(scored, key=lambda e: (e[1].gone_ns is not None, -e[0])):
+            has_gone = instance.gone_ns is not None
+            rivals = [each for each in verdicts if each.is_accepted or not has_gone]
+            chance = float(expit(log_odds + _FIRST_BONUS * (not rivals)))
             if chance > _MIN_CONFIDENCE and not any(
-                is_duplicate(instance, v.instance) for v in verdicts
+                is_duplicate(instance, e.instance) for e in rivals
             ):
                 verdicts.append(Verdict(instance, chance, chance >= 0.5))
-        sized = of_right_size(meaning, [each.instance for each in verdicts if each.is_accepted])
-        return [each for each in verdicts if not each.is_accepted or each.instance in sized]
+        there = [each for each in verdicts if each.is_accepted and each.instance.gone_ns is None]
+        sized = of_right_size(meaning, [each.instance for each in there])
+        return [each for each in verdicts if each not in there or each.instance in sized]
 
     def guesses(self, view: Keyframe) -> list[Guess]:
         frame, kinds = self._frame(view), categories()

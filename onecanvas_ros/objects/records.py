@@ -24,11 +24,13 @@ class Detection:
 class Detector(Protocol):
     """Attributes:
     vocabulary: every label that it can give; None if it takes any words.
-    min_score: below which it reports nothing.
     """
 
     vocabulary: Sequence[str] | None
-    min_score: float
+
+    @property
+    def min_score(self) -> float:
+        """Below which it reports nothing."""
 
     def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> Sequence[Detection]:
         """With a vocabulary, `names` is empty and every label is wanted, for the vote."""

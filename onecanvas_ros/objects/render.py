@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from onecanvas_ros.core.geometry import lift_cells, transform
-from onecanvas_ros.core.records import Keyframe, LocatedObject, Origin
+from onecanvas_ros.core.records import ChangedPlace, Keyframe, LocatedObject, Origin
 from onecanvas_ros.memory.canvas.placement import offsets_from
 from onecanvas_ros.memory.keyframes import depth_m
+from onecanvas_ros.objects.formatting import describe_change
 
 _BACKGROUND, _TEXT, _ROBOT, _OBJECT = (24, 24, 28), (245, 245, 245), (255, 150, 30), (60, 230, 255)
 _POINTS_A_PIXEL = 2
@@ -58,25 +59,38 @@ def with_crops(
     view: np.ndarray, rows: Sequence[tuple[Sequence[str], Sequence[LocatedObject]]]
 ) -> np.ndarray:
     """A top view and, to its right, a row for each answer: its lines of text and its crops."""
-    row_px, crop_px, width_px = 104, 96, 760
-    panel = np.full((max(len(view), row_px * len(rows)), width_px, 3), _BACKGROUND, np.uint8)
-    for row, (lines, objects) in enumerate(rows):
-        top = row * row_px + 4
-        for number, line in enumerate(lines):
-            _write(panel, line[:58], 14, top + 26 + 24 * number)
-        for number, found in enumerate(objects[:2]):
-            rgb = crop_image(found)
-            rgb = cv2.resize(rgb, None, fx=(by := crop_px / max(rgb.shape[:2])), fy=by)
-            left = width_px - (crop_px + 6) * (2 - number)
-            panel[top : top + rgb.shape[0], left : left + rgb.shape[1]] = rgb
+    panel = _panel([(lines, [each.crop for each in objects]) for lines, objects in rows], len(view))
     below = np.full((len(panel) - len(view), *view.shape[1:]), _BACKGROUND, np.uint8)
     return np.hstack([np.vstack([view, below]), panel])
 
 
-def crop_image(found: LocatedObject) -> np.ndarray:
-    return np.asarray(
-        cv2.imdecode(np.frombuffer(found.crop, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
+def changes_png(places: Sequence[ChangedPlace]) -> bytes:
+    """A row for each, with its crops from before and after."""
+    rows = [
+        (describe_change(each).split(": "), [each.crop_before, each.crop_after]) for each in places
+    ]
+    return bytes(
+        cv2.imencode(".png", _panel(rows or [(["No change was seen."], [])], 0)[..., ::-1])[1]
     )
+
+
+def _panel(rows: Sequence[tuple[Sequence[str], Sequence[bytes]]], least_px: int) -> np.ndarray:
+    row_px, crop_px, width_px = 104, 96, 760
+    panel = np.full((max(least_px, row_px * len(rows)), width_px, 3), _BACKGROUND, np.uint8)
+    for row, (lines, crops) in enumerate(rows):
+        top = row * row_px + 4
+        for number, line in enumerate(lines):
+            _write(panel, line[:58], 14, top + 26 + 24 * number)
+        for number, crop in enumerate(crops[:2]):
+            rgb = crop_image(crop)
+            rgb = cv2.resize(rgb, None, fx=(by := crop_px / max(rgb.shape[:2])), fy=by)
+            left = width_px - (crop_px + 6) * (2 - number)
+            panel[top : top + rgb.shape[0], left : left + rgb.shape[1]] = rgb
+    return panel
+
+
+def crop_image(jpeg: bytes) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)[..., ::-1])
 
 
 def _cloud(

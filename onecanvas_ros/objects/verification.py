@@ -8,10 +8,10 @@ import numpy as np
 
 from onecanvas_ros.core.geometry import transform
 from onecanvas_ros.core.records import Keyframe
+from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.association import nearness
 from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.box_to_3d import overlap, rough_place
-from onecanvas_ros.memory.visibility import look_at
 
 _BEFORE_NS = 60 * 10**9  # earlier frames may predate a flat object, which depth cannot reveal
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onecanvas_ros.core.records import Keyframe, KeyframeImages
+from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.association import Observation, merge
 from onecanvas_ros.objects.box_fit import ObjectInstance, measure
 from onecanvas_ros.objects.box_to_3d import Lifted, distinct, lift, overlap
 from onecanvas_ros.objects.cache import recall, same_floor
-from onecanvas_ros.memory.visibility import look_at
 from onecanvas_ros.objects.records import Detection, Detector
 from onecanvas_ros.objects.verification import Guess, Verdict, guess, is_in, should_show
 from onecanvas_ros.objects.vocabulary import meaning_of
@@ -71,33 +71,45 @@ class Voter:
             KeyframeImages, dict[tuple[str, ...], _Searched]
         ] = weakref.WeakKeyDictionary()
 
+    def prepare(self, names: tuple[str, ...], view: Keyframe, floor_m: float | None) -> _Searched:
+        """The part of `find` that concerns one view, and is kept."""
+        searched = self._search(view, names)
+        if not same_floor(searched.floor_m, floor_m):
+            searched.floor_m, searched.lifted = floor_m, {}
+        for each in searched.detections:
+            if each.label in names and each not in searched.lifted:
+                searched.lifted[each] = lift(view, each, floor_m)
+        return searched
+
+    def forget(self) -> None:
+        """Drop what depends on the detector's settings."""
+        self._searched.clear()
+
     def find(
         self,
         names: tuple[str, ...],
         views: Sequence[Keyframe],
         floor_m: float | None,
-        on_progress: Callable[[float], None],
+        check: Callable[[], None],
     ) -> list[Verdict]:
         observations, detections = [], []
         for index, view in enumerate(views):
-            on_progress(index / len(views))
-            searched = self._search(view, names)
-            if not same_floor(searched.floor_m, floor_m):
-                searched.floor_m, searched.lifted = floor_m, {}
+            check()
+            searched = self.prepare(names, view, floor_m)
             detections.append(searched.detections)
             for each in (each for each in searched.detections if each.label in names):
-                if each not in searched.lifted:
-                    searched.lifted[each] = lift(view, each, floor_m)
                 if lifted := searched.lifted[each]:
                     observations.append(Observation(lifted, view, index))
         instances = []
         for name in names:
-            on_progress(1.0)
+            check()
             own = [each for each in observations if each.lifted.detection.label == name]
             instances += [measure(group, floor_m) for group in merge(own, views)]
         kept: list[Verdict] = []
         all_votes = count(instances, views, detections) if instances else []
-        for votes in sorted(all_votes, key=lambda each: -sum(each.scores)):
+        for votes in sorted(
+            all_votes, key=lambda e: (e.instance.gone_ns is not None, -sum(e.scores))
+        ):
             is_accepted = votes.is_accepted(self._detector.min_score)
             if is_accepted and not any(is_in(votes.instance, each.instance) for each in kept):
                 kept.append(Verdict(votes.instance, votes.confidence, True))

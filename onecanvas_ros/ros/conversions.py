@@ -4,7 +4,8 @@ import array
 import dataclasses
 import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rclpy.time import Time
 
 import onecanvas_ros.msg as msg
 from onecanvas_ros.core import limits
-from onecanvas_ros.core.errors import InvalidQueryError, OneCanvasError
+from onecanvas_ros.core.errors import InvalidQueryError, as_user_error
 from onecanvas_ros.core.geometry import (
     body_heading,
     is_valid_pose,
@@ -22,11 +23,15 @@ from onecanvas_ros.core.geometry import (
     pose_matrix,
     transform,
 )
-from onecanvas_ros.core.records import Answer, LocatedObject, Method, Origin, Query
+from onecanvas_ros.core.records import Answer, ChangedPlace, LocatedObject, Method, Origin, Query
 from onecanvas_ros.ingest.messages import nanoseconds
 from onecanvas_ros.ingest.pipeline import Ingest
 
 METHODS: tuple[Method, ...] = ("canvas", "three_view", "measured", "auto")  # as in Query.msg
+PLAIN_ANSWER_FIELDS = (
+    *("text", "value", "unit", "frames_used", "canvas_tokens", "generated_tokens"),
+    *("cache_hit", "truncated", "model", "confidence", "seen_share", "geometry_checked"),
+)
 
 
 def seconds(duration: Any, name: str) -> float:
@@ -60,6 +65,10 @@ def to_point(xyz: Iterable[float]) -> Point:
 def to_vector(xyz: Iterable[float]) -> Vector3:
     x, y, z = map(float, xyz)
     return Vector3(x=x, y=y, z=z)
+
+
+def to_stamp(stamp_ns: int) -> Any:
+    return Time(nanoseconds=max(stamp_ns, 0)).to_msg()
 
 
 def fill_pose(pose: Any, origin: Origin) -> None:
@@ -141,17 +150,20 @@ def engine_s(message: Any) -> float:
     return float(message.queue_s + message.canvas_s + message.prefill_s + message.decode_s)
 
 
-def fill_failure(message: Any, error: OneCanvasError) -> None:
-    message.error_code = int(error.code)
-    message.error_msg = str(error)
-    message.text = error.partial_text
+@contextmanager
+def refusals_in(reply: Any) -> Iterator[None]:
+    """Whatever happens, the client gets a reply, with an error code and a message."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001
+        failure = as_user_error(error)
+        reply.error_code, reply.error_msg = int(failure.code), str(failure)
+        if failure.partial_text:
+            reply.text = failure.partial_text
 
 
 def fill_success(message: Any, answer: Answer) -> None:
-    for name in (
-        *("text", "value", "unit", "frames_used", "canvas_tokens", "generated_tokens"),
-        *("cache_hit", "truncated", "model", "confidence", "seen_share", "geometry_checked"),
-    ):
+    for name in PLAIN_ANSWER_FIELDS:
         setattr(message, name, getattr(answer, name))
     for name, value_s in dataclasses.asdict(answer.timings).items():
         setattr(message, name, value_s)
@@ -173,7 +185,7 @@ def to_message(located: LocatedObject, frame: str) -> Any:
         heading=located.heading_rad,
         distance=located.distance_m,
         bearing=located.bearing_rad,
-        last_seen=Time(nanoseconds=max(located.last_seen_ns, 0)).to_msg(),
+        last_seen=to_stamp(located.last_seen_ns),
         sightings=located.sightings,
         depth_estimated=located.depth_estimated,
         no_goal_reason=located.no_goal_reason,
@@ -185,3 +197,18 @@ def to_message(located: LocatedObject, frame: str) -> Any:
         message.has_goal, message.goal.header.frame_id = True, frame
         fill_pose(message.goal.pose, located.goal)
     return message
+
+
+def change_message(place: ChangedPlace) -> Any:
+    return msg.Change(
+        appeared=place.appeared,
+        label=place.label,
+        position=to_point(place.position_m),
+        size=to_vector(place.size_m),
+        distance=place.distance_m,
+        bearing=place.bearing_rad,
+        last_unchanged=to_stamp(place.before_ns),
+        noticed=to_stamp(place.noticed_ns),
+        crop_before=array.array("B", place.crop_before),
+        crop_after=array.array("B", place.crop_after),
+    )

@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.background import JobThread
+from onecanvas_ros.core.config import Config, live
 from onecanvas_ros.core.config.loader import NODE_NAME
 from onecanvas_ros.core.errors import NotActiveError, OneCanvasError, as_user_error
 from onecanvas_ros.inference.idle_prefill import IdleDetector
@@ -20,11 +21,13 @@ from onecanvas_ros.inference.worker import Worker
 from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.depth_queue import BackgroundEstimation
 from onecanvas_ros.ingest.pipeline import Ingest
+from onecanvas_ros.ingest.resume import Resume
 from onecanvas_ros.ros.diagnostics import Diagnostics
 from onecanvas_ros.ros.heartbeat import Heartbeat
 from onecanvas_ros.ros.parameters import Parameters
 from onecanvas_ros.ros.rviz import Display
 from onecanvas_ros.ros.services.locate import LocateService
+from onecanvas_ros.ros.services.look import LookServices
 from onecanvas_ros.ros.services.query import QueryService
 from onecanvas_ros.ros.services.save_load import SaveLoadServices
 from onecanvas_ros.ros.services.views import ViewsService
@@ -44,6 +47,7 @@ class _Loaded(NamedTuple):
     estimation: BackgroundEstimation
     rest: IdleDetector
     engine: "Engine"
+    resume: Resume
 
 
 class OneCanvasNode(LifecycleNode):
@@ -60,7 +64,9 @@ class OneCanvasNode(LifecycleNode):
         self.gave_up = False  # autostart failed, so the process should end
         self._loaded: _Loaded | None = None
         self._listening = False
-        self._settings = Parameters(self, lambda: not (self._loaded or self.loading))
+        self._settings = Parameters(
+            self, lambda: not (self._loaded or self.loading), self._on_settings
+        )
         self._diagnostics = Diagnostics(self)
         self._display = Display(self)
         self._heartbeat = Heartbeat(self)
@@ -84,6 +90,7 @@ class OneCanvasNode(LifecycleNode):
         )
         SaveLoadServices(self, self._configured)
         ViewsService(self, views, lambda: self._active()[0])
+        LookServices(self, views, lambda: self._active()[0])
         self.create_service(Trigger, "~/clear", self._on_clear)
         tick_steadily(self, self._tick)
         for service in self.services:
@@ -116,10 +123,11 @@ class OneCanvasNode(LifecycleNode):
             self._loaded = _Loaded(
                 Inputs(self, ingest),
                 Worker(engine),
-                Saver(ingest),
+                saver := Saver(ingest),
                 estimation,
                 IdleDetector(ingest),
                 engine,
+                Resume(ingest, saver),
             )
         except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
             self.failure = as_user_error(error).with_traceback(None)
@@ -161,6 +169,20 @@ class OneCanvasNode(LifecycleNode):
         self.on_deactivate(state)
         return self.on_cleanup(state)
 
+    def _on_settings(self, config: Config) -> None:
+        if not self._loaded:
+            raise NotActiveError("The model is still loading.", "Set it when the log says 'Ready'.")
+        inputs, worker, *_ = self._loaded
+        config = with_remaps(config, self)
+        keys = live.changed_keys(inputs.ingest.config, config)
+        live.apply(inputs.ingest.config, config)
+        worker.notice_settings("memory.max_tokens" in keys)
+        if any(map(live.restarts_input, keys)):
+            inputs.close()  # so that latched messages come again
+            inputs.ingest.restart()
+        for key in keys:
+            _log.info("The setting %s is now %r.", key, config.settings().get(key))
+
     def _not_active(self) -> NotActiveError | None:
         if self._listening:
             return None
@@ -199,6 +221,7 @@ class OneCanvasNode(LifecycleNode):
             for work in (worker.queue, *self._threads):
                 work.sweep()
             inputs.tick()
+            self._loaded.resume.tick()
             worker.notice_memory()
             worker.notice_rest(self._loaded.rest.selection(inputs.now_ns(), time.monotonic()))
             self._display.tick(inputs)
@@ -213,6 +236,7 @@ class OneCanvasNode(LifecycleNode):
         if self._loaded:
             inputs, worker, *_ = self._loaded
             count = len(inputs.ingest.memory.keyframes)
+            self._loaded.resume.cancel()
             inputs.ingest.clear()
             worker.notice_memory()
         response.success, response.message = True, f"Forgot {count} frames."

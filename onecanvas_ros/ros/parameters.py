@@ -7,11 +7,11 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from onecanvas_ros.core.config import Config
+from onecanvas_ros.core.config import Config, live
 from onecanvas_ros.core.config.loader import is_ros_own
 from onecanvas_ros.core.config.reference import describe
 from onecanvas_ros.core.config.schema import fields
-from onecanvas_ros.core.errors import ConfigError
+from onecanvas_ros.core.errors import ConfigError, OneCanvasError
 
 
 def as_parameters(settings: Mapping[str, Any]) -> list[Parameter]:
@@ -26,11 +26,17 @@ def as_parameters(settings: Mapping[str, Any]) -> list[Parameter]:
 
 
 class Parameters:
-    """The node must declare its overrides automatically, so that a misspelt one is seen."""
+    """The node must declare its overrides automatically, so that a misspelt one is seen.
 
-    def __init__(self, node: Node, is_unconfigured: Callable[[], bool]) -> None:
+    `on_change` gets the whole configuration after each valid change, unless it is unconfigured.
+    """
+
+    def __init__(
+        self, node: Node, is_unconfigured: Callable[[], bool], on_change: Callable[[Config], None]
+    ) -> None:
         self._node = node
         self._is_unconfigured = is_unconfigured
+        self._on_change = on_change
         for key, info in fields():
             # The schema checks types, and unlike ROS it takes 1 where 1.0 is meant.
             descriptor = ParameterDescriptor(description=describe(info), dynamic_typing=True)
@@ -51,12 +57,17 @@ class Parameters:
     def _vet(self, changes: list[Parameter]) -> SetParametersResult:
         if all(is_ros_own(each.name) for each in changes):
             return SetParametersResult(successful=True)
-        if not self._is_unconfigured():
-            reason = "Settings are read at configure. Deactivate and clean up the node first."
-            return SetParametersResult(successful=False, reason=reason)
         try:
-            self.read(tuple(changes))
-        except ConfigError as error:
+            config = self.read(tuple(changes))
+            if not self._is_unconfigured():
+                for key in filter(live.needs_reload, live.changed_keys(self.read(), config)):
+                    raise ConfigError(
+                        f"{key} is read at configure.",
+                        "Deactivate and clean up the node first, which frees the model and the "
+                        "memory. 'onecanvas save' keeps the memory.",
+                    )
+                self._on_change(config)
+        except OneCanvasError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 

@@ -41,3 +41,16 @@ def save_detector(folder):
         head.layers[-1].bias.data.copy_(bias)
     network.save_pretrained(folder)
     hf.YolosImageProcessor().save_pretrained(folder)
+
+
+def parked(*stages, start_s=0):
+    """A frame a second from POSE. Each stage is a number of seconds, and the things in view."""
+    frames = []
+    for seconds, things in stages:
+        rgb, depth_m, _ = Renderer(World((), (), (FLOOR, WALL), things), LENS, 320, 240).render(
+            POSE
+        )
+        for _ in range(seconds):
+            stamp_ns = scenes.START_NS + (start_s + len(frames) + 1) * 10**9
+            frames.append(Frame(rgb, depth_m, LENS, POSE, stamp_ns))
+    return frames

@@ -15,8 +15,8 @@ pytest.importorskip("embreex", reason="the simulator needs embreex")
 from box_worlds import STEPS, Scene, block
 
 from onecanvas_ros.core.geometry import level_matrix, pose_matrix, transform
-from onecanvas_ros.objects import Detection
 from onecanvas_ros.memory.visibility import surface_of
+from onecanvas_ros.objects import Detection
 from onecanvas_ros.objects.render import crop_image
 from onecanvas_ros.objects.upright import upright
 from onecanvas_ros.objects.vocabulary import categories, meaning_of
@@ -108,7 +108,7 @@ def test_without_a_network_the_detector_goes_on_alone_and_says_so(caplog):
     (sofa,) = Scored(SOFA, settings={}, seat={"sofa": 0}).look().locate("sofa")
 
     assert "less reliably without google/siglip" in caplog.text
-    rgb = crop_image(sofa)
+    rgb = crop_image(sofa.crop)
     red, green, _ = rgb[len(rgb) // 2, rgb.shape[1] // 2].astype(int)
     assert red > 2 * green
 

@@ -5,6 +5,7 @@ import math
 import re
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -17,10 +18,12 @@ pytest.importorskip("embreex", reason="the simulator needs embreex")
 
 from box_worlds import CRATE
 from geometry_msgs.msg import Point, PointStamped
-from one_crate import DEPTH_M, LENS, POSE, RGB, TIMED, save_detector
-from onecanvas_ros.msg import Answer
+from one_crate import DEPTH_M, LENS, POSE, RGB, TIMED, parked, save_detector
+from onecanvas_ros.msg import Answer, LocateResult
 from onecanvas_ros.srv import Locate
+from rcl_interfaces.srv import SetParameters
 from rclpy.action import ActionServer
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
@@ -42,9 +45,11 @@ def rig(tmp_path_factory):
     settings["depth.fallback"] = False
     with (
         private_ros(),
-        NodeHarness(tiny_config(settings).settings()) as rig,
+        (folder.parent / "log").open("w") as log,
+        NodeHarness(tiny_config(settings).settings(), log=log) as rig,
         Client() as rig.client,
     ):
+        rig.log = folder.parent / "log"
         rig.wait_for_state("active")  # though there is no detector yet
         rig.advertise({packet.topic: packet.msgtype for _, packet in TIMED})
         rig.before_frames = failure(rig.client.locate, "backpack")
@@ -103,6 +108,82 @@ def test_each_request_of_a_burst_gets_one_reply(rig):
     codes = [rig.result(each).error_code for each in replies]
     assert set(codes[1::2]) == {Code.INVALID_QUERY} and codes[0] == Code.NONE
     assert set(codes[::2]) <= {Code.NONE, Code.BUSY}
+
+
+def test_the_action_takes_its_own_options_and_every_result_is_published_and_logged(rig):
+    (results, _), shares, cancel = heard(rig, LocateResult, "located"), [], threading.Event()
+    cancel.set()
+
+    (wide,) = rig.client.locate(
+        "backpack", robot_radius_m=1.9, on_progress=lambda *e: shares.append(e)
+    )
+    strict = rig.client.search("backpack", min_confidence=0.999)
+    forged = rig.caller(Locate, "locate")(text="bed\n[INFO] x", id="a\nb", min_confidence=7.0)
+
+    assert not (wide.has_goal or strict.objects) and 0 < strict.seen_share < 0.5
+    assert forged.error_code == Code.INVALID_QUERY
+    rig.wait_until(lambda: len(results) == 3, "the results")
+    assert [each.id for each in results[1:]] == [strict.id, "a\nb"]
+    *_, good, bad = (each for each in rig.log.read_text().splitlines() if "locate id=" in each)
+    assert re.search(rf"id='{strict.id}' method=measured outcome=OK time=\d", good)
+    assert r"id='a\nb'" in bad and r"asked='bed\n[INFO] x'" in bad and "INVALID_QUERY" in bad
+    assert failure(lambda: rig.client.locate("bed", cancel=cancel)).code == Code.CANCELED
+
+
+def test_settings_change_while_it_runs(rig):
+    setter = rig.caller(SetParameters, "set_parameters")
+
+    def assign(name, value):
+        return setter(parameters=[Parameter(name, value=value).to_parameter_msg()]).results[0]
+
+    assert assign("locate.min_score", 0.999).successful and not rig.client.locate("backpack")
+    assert "less than 1" in assign("locate.min_score", 2.0).reason
+    assert assign("locate.min_score", 0.0).successful and rig.client.locate("backpack")
+    assert assign("query.timeout_s", 1e-6).successful
+    assert failure(rig.client.ask, LEFT).code == Code.TIMEOUT
+    assert assign("query.timeout_s", 120).successful and rig.client.ask(LEFT).canvas_tokens > 20
+    assert assign("memory.max_tokens", 20).successful and rig.client.ask(LEFT).canvas_tokens <= 20
+    assert assign("memory.max_tokens", 0).successful
+    assert "is read at configure" in assign("locate.model", "other").reason
+
+    assert assign("camera.max_depth_m", 3.0).successful
+    assert "1 are set aside" in rig.client.status()["problems"][0]["cause"]
+    assert assign("camera.max_depth_m", 50.0).successful
+    rig.pause(0.6)
+    rig.wait_for_subscriptions({packet.topic for _, packet in TIMED})
+    show(rig)
+    assert rig.client.status()["ready"]
+
+
+def test_an_agent_is_served_from_the_running_node(rig):
+    mcp, anyio = pytest.importorskip("mcp"), pytest.importorskip("anyio")
+    from onecanvas_ros.agent.live_robot import LiveRobot
+    from onecanvas_ros.agent.server import make_server
+
+    async def talk(robot, *calls):
+        async with mcp.Client(make_server(robot)) as client:
+            return [(await client.call_tool(*each)).structured_content for each in calls]
+
+    rig.play(scenes.packets(parked((2, (CRATE,)), (2, ()))), rate=20)
+    rig.wait_until(rig.client.changes, "the change", 20)
+    robot = LiveRobot("/onecanvas", [])
+    calls = ("locate", {"text": "backpack"}), ("changes", {}), ("ask", {"question": LEFT})
+    found, changed, asked, looked, status = anyio.run(
+        talk, robot, *calls, ("look", {}), ("status", {})
+    )
+    robot.close()
+
+    (gone,), (went,) = found["gone"], changed["changes"]
+    assert_within([gone["position"][:2], went["position"][:2]], [(2.25, 0.6)] * 2, 0.12)
+    assert (went["change"], went["label"], went["noticed"] - gone["last_seen"]) == (
+        "went",
+        "backpack",
+        1,
+    )
+    assert asked["answer"] == rig.client.ask(LEFT).text
+    assert_within(looked["origin"]["position"], status["robot"]["position"], 1e-9)
+    rig.caller(Trigger, "clear")()
+    show(rig)
 
 
 def test_the_client_streams_and_can_be_interrupted(rig):

@@ -384,7 +384,7 @@ def test_lifecycle_parameters_and_ctrl_c(tmp_path):
         assert "'/nowhere' is not a folder" in robot.ask(Query(question=LEFT)).error_msg
         assert assign("model.name", str(TINY)).successful
         assert robot.transition("configure")
-        assert not assign("memory.max_frames", 6).successful
+        assert not assign("model.dtype", "bfloat16").successful
         assert code() == Code.NOT_ACTIVE
 
         assert robot.transition("activate")

@@ -12,7 +12,7 @@ pytest.importorskip("rclpy", reason="needs ROS 2: run 'make setup'")
 from onecanvas_ros.srv import MeasureViews
 
 from onecanvas_ros.core.errors import Code
-from onecanvas_ros.ros.services.query import DEEP
+from onecanvas_ros.ros.services.goals import DEEP
 from onecanvas_ros.ros.tools.harness import NodeHarness, private_ros
 from onecanvas_ros.sim.drive import TYPES, Drive, Scenario
 from onecanvas_ros.views.projection import State

@@ -6,9 +6,15 @@ from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from onecanvas_ros.core.config import live
 from onecanvas_ros.core.config.schema import Config, fields
 
 _BOUNDS = {"gt": "over", "ge": "at least", "le": "at most"}
+_CHANGES = (
+    "`ros2 param set` checks a value as at the start. Those marked *now* apply at once. So do "
+    "those marked *input*, but the node subscribes anew and sets its frames aside until they fit "
+    "its new views. Those marked *configure* need a deactivate and a cleanup first."
+)
 
 
 def describe(info: FieldInfo) -> str:
@@ -22,6 +28,10 @@ def describe(info: FieldInfo) -> str:
         if hasattr(rule, name)
     ]
     return f"{info.description} ({', '.join(bounds)})" if bounds else str(info.description)
+
+
+def _when(key: str) -> str:
+    return "configure" if live.needs_reload(key) else "input" if live.restarts_input(key) else "now"
 
 
 def as_yaml() -> str:
@@ -46,21 +56,22 @@ def as_yaml() -> str:
 
 def as_markdown() -> str:
     rows = [
-        f"| `{key}` | `{json.dumps(info.default)}` | {describe(info)} |" for key, info in fields()
+        f"| `{key}` | `{json.dumps(info.default)}` | {_when(key)} | {describe(info)} |"
+        for key, info in fields()
     ]
     introduction = (
         "Each key is a ROS parameter of the node, a key of the YAML file given to `--config` or "
         "`params_file:=`, and a `--set key=value` option. `--set` wins over the file. An unknown "
-        "key is an error. The node takes changes while it is unconfigured: deactivate, clean up, "
-        "set, configure, activate. `make reference` writes this page from the schema."
+        "key is an error. `make reference` writes this page from the schema."
     )
     return "\n".join(
         [
             "# Settings\n",
             textwrap.fill(introduction, 100) + "\n",
-            "| Key | Default | Meaning |",
-            "| --- | --- | --- |",
+            textwrap.fill(_CHANGES, 100) + "\n",
+            "| Key | Default | Applies | Meaning |",
+            "| --- | --- | --- | --- |",
             *rows,
-            f"| `cameras` | none | {Config.model_fields['cameras'].description} |",
+            f"| `cameras` | none | input | {Config.model_fields['cameras'].description} |",
         ]
     )

@@ -51,15 +51,16 @@ class ModelConfig(Section):
     device: str = Field(
         default="auto",
         pattern=r"^(auto|cpu|cuda(:\d+)?)$",
-        description="auto (CUDA when present, else the CPU), cpu, cuda or cuda:N.",
+        description="auto (CUDA where it works, else the CPU), cpu, cuda or cuda:N.",
     )
     dtype: Literal["auto", "bfloat16", "float32"] = Field(
         default="auto", description="auto takes bfloat16 where the hardware has it."
     )
     quantization: Literal["none", "int8", "fp8", "nf4"] = Field(
         default="none",
-        description="Runs the language model in 8 or 4 bits, which changes its numbers. fp8 needs "
-        "an Ada, Hopper or later GPU, and nf4 needs bitsandbytes. Training ignores it.",
+        description="Runs the language model in 8 or 4 bits, which changes its numbers: int8 "
+        "least, nf4 most. fp8 needs an Ada, Hopper or later GPU, and nf4 needs bitsandbytes. "
+        "Training ignores it.",
     )
     compile: bool = Field(
         default=True,
@@ -432,7 +433,10 @@ class LocateConfig(Section):
         description="The node's deadline for a locate or a measured answer, queueing included.",
     )
     robot_radius_m: float = Field(
-        default=0.3, gt=0, le=2, description="Of a circle round the base that holds the robot."
+        default=0.3,
+        gt=0,
+        le=limits.ROBOT_RADIUS_M,
+        description="Of a circle round the base that holds the robot.",
     )
     robot_height_m: float = Field(
         default=1.8, gt=0, le=5, description="What hangs higher than this is no obstacle."

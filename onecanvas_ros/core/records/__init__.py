@@ -12,7 +12,7 @@ from onecanvas_ros.core.records.frames import (
     checked_rgb,
     depth_source,
 )
-from onecanvas_ros.core.records.objects import LocatedObject
+from onecanvas_ros.core.records.objects import ChangedPlace, LocatedObject
 from onecanvas_ros.core.records.origin import Origin
 from onecanvas_ros.core.records.queries import (
     MARK,
@@ -33,6 +33,7 @@ __all__ = [
     "Answer",
     "BaseHeight",
     "Change",
+    "ChangedPlace",
     "Frame",
     "Keyframe",
     "KeyframeImages",

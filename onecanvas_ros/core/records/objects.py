@@ -1,4 +1,4 @@
-"""An object that has been found in the remembered frames."""
+"""What has been found in the remembered frames: objects, and places that have changed."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ Vector = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class LocatedObject:
-    """One object, in the fixed frame. All but the last three are fields of LocatedObject.msg.
+    """One object, in the fixed frame. All but the last four are fields of LocatedObject.msg.
 
     Attributes:
         position_m, size_m, heading_rad: an upright box round what has been seen of it.
@@ -22,6 +22,7 @@ class LocatedObject:
         outline_m: the corners of its footprint, which distances are measured to.
         seen_from_m: the camera of its best view.
         is_top_seen: as `is_whole`, for its top alone.
+        gone_ns: when its place was first seen empty; None while it is there.
     """
 
     label: str
@@ -42,3 +43,27 @@ class LocatedObject:
     outline_m: tuple[tuple[float, float], ...] = field(default=(), repr=False)
     seen_from_m: Vector = field(default=(0.0, 0.0, 0.0), repr=False)
     is_top_seen: bool = field(default=True, repr=False)
+    gone_ns: int | None = None
+
+
+@dataclass(frozen=True)
+class ChangedPlace:
+    """Where something appeared or went, in the fixed frame. The fields are those of Change.msg.
+
+    Attributes:
+        label: empty unless the detector knows the thing.
+        position_m, size_m: a box, along the fixed frame's axes, round what was seen to change.
+        before_ns, noticed_ns: it happened between these two stamps.
+        crop_before, crop_after: JPEG files.
+    """
+
+    appeared: bool
+    label: str
+    position_m: Vector
+    size_m: Vector
+    distance_m: float
+    bearing_rad: float
+    before_ns: int
+    noticed_ns: int
+    crop_before: bytes = field(repr=False)
+    crop_after: bytes = field(repr=False)

@@ -43,3 +43,6 @@ class Origin:
     def centroid(cls) -> "Origin":
         """The mean camera position, facing +y as in the model's benchmarks."""
         return cls("centroid")
+
+    def as_json(self) -> dict[str, object]:
+        return {"position": self.position_m, "heading": self.yaw_rad}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from onecanvas_ros.core import limits
+from onecanvas_ros.core.change_question import asks_for_changes
 from onecanvas_ros.core.errors import InvalidQueryError
 from onecanvas_ros.core.records.frames import Keyframe
 from onecanvas_ros.core.records.objects import LocatedObject
@@ -34,7 +35,7 @@ class Query:
         stamp_ns: when it is asked, on the frames' clock; by default, at the newest frame.
         method: "canvas" asks the model, or measures if there is none. "auto" measures where the
             evidence is strong, and else asks the model. "three_view" looks at a camera's newest
-            picture: that of a camera origin, or of any.
+            picture: that of a camera origin, or of any. What has changed is always measured.
     """
 
     question: str
@@ -64,6 +65,8 @@ class Query:
             )
         if not self.question.strip():
             raise InvalidQueryError("The question is empty.", "Ask, say, 'What is on my left?'")
+        if self.method != "three_view" and asks_for_changes(self.question):
+            object.__setattr__(self, "method", "measured")
         if any("\ud800" <= character <= "\udfff" for character in self.question):
             raise InvalidQueryError("The question is not valid Unicode.", "Send it as UTF-8.")
         if not 0 <= self.max_new_tokens <= limits.NEW_TOKENS:

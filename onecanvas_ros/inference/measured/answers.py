@@ -1,16 +1,16 @@
 """The answer to each kind of parsed question."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from onecanvas_ros.core.errors import NotMeasurableError
-from onecanvas_ros.core.records import LocatedObject
+from onecanvas_ros.core.records import ChangedPlace, LocatedObject
 from onecanvas_ros.inference.measured import geometry
 from onecanvas_ros.inference.measured.geometry import chance_above, error_m, gap_m
 from onecanvas_ros.inference.measured.scene import Match, NotSeenError, Scene
 from onecanvas_ros.inference.questions.records import Kind, ParsedQuestion, Side, if_not_seen
-from onecanvas_ros.objects.formatting import coordinates
+from onecanvas_ros.objects.formatting import coordinates, describe_change
 
 TOLERANCE = 0.2  # a length's confidence is the chance that it is right to within this share
 _SIDES: tuple[tuple[Side, str], ...] = tuple(
@@ -157,21 +157,33 @@ def _extent(question: ParsedQuestion, scene: Scene) -> Measured:
 
 
 def _last_seen(question: ParsedQuestion, scene: Scene) -> Measured:
-    _the_object(question, scene)
-    found, chance = max(
-        scene.likeliest(question.things[0]), key=lambda each: each.found.last_seen_ns
-    )
+    try:
+        _the_object(question, scene)
+        matches = scene.likeliest(question.things[0])
+    except NotSeenError:
+        if not (matches := scene.gone(question.things[0])):
+            raise
+    found, chance = max(matches, key=lambda each: each.found.last_seen_ns)
+    has_gone = "" if found.gone_ns is None else "; it has gone"
     if question.kind == "when_seen":
         if found.last_seen_ns > scene.now_ns:
             raise NotMeasurableError(
                 f"The {found.label} was seen in a loaded memory, whose clock is not this one.",
                 "Ask where it was seen instead.",
             )
-        return Measured(f"{(scene.now_ns - found.last_seen_ns) / 1e9:.0f} s ago", chance, (found,))
+        return Measured(
+            f"{(scene.now_ns - found.last_seen_ns) / 1e9:.0f} s ago{has_gone}", chance, (found,)
+        )
     bearing_rad = geometry.bearing_rad(found, scene.viewer, None)
     side = min(_SIDES, key=lambda each: geometry.off_side_rad(bearing_rad, each[0]))[0]
     where = f"{side}, {gap_m(found, scene.robot):.1f} m away, at {coordinates(found.position_m)}"
-    return Measured(where, chance, (found,))
+    return Measured(where + has_gone, chance, (found,))
+
+
+def changes(places: Sequence[ChangedPlace]) -> Measured:
+    """That none was seen says little, since the robot may not have looked again."""
+    text = "; ".join(map(describe_change, places))
+    return Measured(text, 0.9) if places else Measured("no change seen", 0.5)
 
 
 _BY_KIND: dict[Kind, Callable[[ParsedQuestion, Scene], Measured]] = {

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
+from onecanvas_ros.core.change_question import asks_for_changes, span_s
 from onecanvas_ros.core.errors import (
     CheckpointError,
     InvalidQueryError,
@@ -20,12 +21,13 @@ from onecanvas_ros.core.records import (
     Timings,
     depth_source,
 )
-from onecanvas_ros.inference.measured.answers import TOLERANCE, Measured, measure
+from onecanvas_ros.inference.measured.answers import TOLERANCE, Measured, changes, measure
 from onecanvas_ros.inference.measured.scene import Scene
 from onecanvas_ros.inference.questions.parser import QuestionParser
 from onecanvas_ros.inference.questions.records import ParsedQuestion
 from onecanvas_ros.inference.questions.words import join_words, read_side, singular, split_words
 from onecanvas_ros.objects import Locator
+from onecanvas_ros.objects.past import since_ns
 from onecanvas_ros.objects.vocabulary import meaning_of
 
 _log = logging.getLogger(__name__)
@@ -68,18 +70,29 @@ class Measurer:
         marks_m = [each for each in query.marks if not isinstance(each, PixelMark)]
         if len(marks_m) < len(query.marks):
             raise NotMeasurableError("A mark is a pixel.", "Give points in the fixed frame.")
-        question = self.parser.parse(query.question)
-        if not marks_m and any(each.mark is not None for each in question.references()):
-            raise NotMeasurableError("The question points at something, but has no marks.")
         scene = Scene(self.locator, selection, marks_m, on_progress)
-        measured = measure(question, scene)
-        text = _in_words(question, measured)
-        value, unit = (math.nan, "") if isinstance(measured.value, str) else (measured.value, "m")
-        if question.kind == "count":
-            value = float(measured.value)
+        if asks_for_changes(query.question):
+            from_ns = since_ns(0, span_s(query.question), selection.stamp_ns)
+            measured = changes(
+                self.locator.changes(from_ns, selection.origin, selection.remembered, on_progress)
+            )
+            text, seen_share = str(measured.value), float(scene.seen.mean())
+            value, unit = math.nan, ""
+        else:
+            question = self.parser.parse(query.question)
+            if not marks_m and any(each.mark is not None for each in question.references()):
+                raise NotMeasurableError("The question points at something, but has no marks.")
+            measured = measure(question, scene)
+            text, seen_share = _in_words(question, measured), scene.seen_share(question.things[0])
+            text = _choice(question, measured, query.question) if question.choices else text
+            value, unit = (
+                (math.nan, "") if isinstance(measured.value, str) else (measured.value, "m")
+            )
+            if question.kind == "count":
+                value = float(measured.value)
         return Answer(
             question=query.question,
-            text=_choice(question, measured, query.question) if question.choices else text,
+            text=text,
             value=value,
             unit=unit,
             origin=selection.origin,
@@ -95,7 +108,7 @@ class Measurer:
             model=self.locator.label,
             method="measured",
             confidence=float(measured.confidence),
-            seen_share=scene.seen_share(question.things[0]),
+            seen_share=seen_share,
             evidence=measured.evidence,
             geometry_checked=selection.geometry_checked,
         )

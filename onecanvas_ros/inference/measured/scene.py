@@ -17,6 +17,7 @@ from onecanvas_ros.inference.questions.records import Reference
 from onecanvas_ros.memory.floor import Floor, find_floor
 from onecanvas_ros.memory.seen import SECTORS, seen_by_bearing
 from onecanvas_ros.objects import Locator
+from onecanvas_ros.objects.locator import Findings
 from onecanvas_ros.objects.rooms import Room
 from onecanvas_ros.objects.vocabulary import meaning_of
 
@@ -93,7 +94,7 @@ class Scene:
         if reference.mark is not None:
             found = [geometry.point(self._marks_m[reference.mark], "mark")]
         elif reference.name:
-            found, doubtful = self._search(reference.name)
+            found, _, doubtful = self._search(reference.name)
         else:
             return self._nearest_of_any_kind(reference)
         fit = self._qualifiers(reference)
@@ -116,6 +117,12 @@ class Scene:
             raise NotSeenError(complete / (complete + _TAKEN_FOR_GRANTED * (1 - complete)))
         best = max(each.chance for each in matches)
         return [each for each in matches if each.chance > best - _AS_SURE]
+
+    def gone(self, reference: Reference) -> list[Match]:
+        """The objects that fitted, and have gone."""
+        fit = self._qualifiers(reference)
+        found = self._search(reference.name).gone if reference.name else []
+        return [Match(each, each.confidence * fit(each)) for each in found if fit(each) >= 0.5]
 
     def one(self, reference: Reference, near: LocatedObject | None = None) -> Match:
         """Of several that may be meant, the nearest, with less confidence."""
@@ -142,7 +149,7 @@ class Scene:
         overlooked = _OVERLOOKED + 0.5 * (1 - self.seen_share(reference)) ** 1.5
         return (1 - doubt) * (1 - overlooked)
 
-    def _search(self, name: str) -> tuple[list[LocatedObject], list[LocatedObject]]:
+    def _search(self, name: str) -> Findings:
         if meaning_of(name).category.is_scenery:
             raise NotMeasurableError(f"{name!r} is not an object that can be located.")
         selection = self._selection
@@ -181,7 +188,7 @@ class Scene:
         for name in sorted(ranks, key=lambda each: (ranks[each], -weights[each]))[:_TRIED_NAMES]:
             if best and ranks[name] > rank(best.found):
                 break
-            for each in self._search(name)[0]:
+            for each in self._search(name).objects:
                 match = Match(each, each.confidence * fit(each))
                 holds = (
                     each.confidence > self._locator.unasked_confidence

@@ -31,9 +31,14 @@ class StampedPacket:
 
 class Pairing:
     def __init__(self, config: SyncConfig, plan: CameraPlan) -> None:
-        self._max_gap_ns = round(max(config.max_gap_s, _CLOUD_GAP_S * bool(plan.clouds)) * 1e9)
+        self._config = config
+        self._least_gap_s = _CLOUD_GAP_S * bool(plan.clouds)
         self._depth_topic = plan.depth
         self._queues: dict[str, deque[StampedPacket]] = {}  # by topic; none is empty
+
+    @property
+    def _max_gap_ns(self) -> int:
+        return round(max(self._config.max_gap_s, self._least_gap_s) * 1e9)
 
     def add_depth(self, depth: StampedPacket) -> None:
         topic = depth.packet.topic

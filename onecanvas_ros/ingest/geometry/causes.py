@@ -10,7 +10,6 @@ import numpy as np
 
 from onecanvas_ros.core.geometry import BODY_FROM_OPTICAL
 from onecanvas_ros.ingest.camera.correction import Correction, rotation
-from onecanvas_ros.memory.surfaces import Comparison, both_ways, turns_about
 from onecanvas_ros.ingest.geometry.trail import (
     GOOD_FIT,
     OFFSETS_S,
@@ -19,6 +18,7 @@ from onecanvas_ros.ingest.geometry.trail import (
     View,
     poses_after,
 )
+from onecanvas_ros.memory.surfaces import Comparison, both_ways, turns_about
 
 LOOSE_FIT = 0.85  # below which a cause is worth looking for
 _CLEAR_GAIN = 0.08  # in a pair's fit

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from onecanvas_ros.memory.surfaces import Surface, bends
 from onecanvas_ros.memory.floor import lowest_layer
+from onecanvas_ros.memory.surfaces import Surface, bends
 
 _LEAST_CELLS = 60
 _CONE_RAD = 0.7, 0.35, 0.2  # ever narrower, about the normal of the level surfaces

@@ -15,11 +15,11 @@ from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
 from onecanvas_ros.ingest.geometry.camera_check import CameraCheck
 from onecanvas_ros.ingest.geometry.review import Mend
 from onecanvas_ros.ingest.geometry.set_aside import SetAside
-from onecanvas_ros.memory.surfaces import Surface
 from onecanvas_ros.ingest.geometry.trail import Motion, View
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import full_image
+from onecanvas_ros.memory.surfaces import Surface
 
 _log = logging.getLogger(__name__)
 _EVER_NS = 2**63

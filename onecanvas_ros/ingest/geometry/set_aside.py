@@ -9,10 +9,10 @@ import numpy as np
 from onecanvas_ros.core.errors import StorageError
 from onecanvas_ros.core.geometry import invert, separation
 from onecanvas_ros.core.records import Keyframe
-from onecanvas_ros.memory.registration import Registration, looks_the_same, register
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.keyframes import moved
+from onecanvas_ros.memory.registration import Registration, looks_the_same, register
 from onecanvas_ros.memory.store import Merge
 
 _log = logging.getLogger(__name__)
@@ -112,13 +112,16 @@ class PendingLoad:
         self._present, self._guesses = memory.keyframes, aside.guesses(segment)
         self._verify = verify and bool(_measured(segment.keyframes))
 
-    def merge(self) -> Merge | None:
-        """The slow step, for any thread. None if the present views cannot yet tell."""
+    def merge(self, patient: bool = False) -> Merge | None:
+        """The slow step, for any thread. None if the present views cannot yet tell.
+
+        If they contradict it, it raises, unless it is `patient`.
+        """
         found = Registration(self._guesses[0])
         if self._verify:
             present = _measured(self._present, live=True)
             found = _registered(self._segment, present, self._guesses, [])
-        if found.is_contradicted:
+        if found.is_contradicted and not patient:
             raise StorageError(
                 f"The saved memory agrees on only {found.fit:.0%} of its surfaces with what the "
                 "robot sees there, so it is not loaded.",

@@ -6,22 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rclpy.action import ActionServer, CancelResponse
-from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 
 from onecanvas_ros.action import Ask
-from onecanvas_ros.core import limits, records
+from onecanvas_ros.core import records
+from onecanvas_ros.core.audit import audit
 from onecanvas_ros.core.background import Job, JobThread, Task, TaskQueue
-from onecanvas_ros.core.errors import CanceledError, Code, as_user_error
+from onecanvas_ros.core.errors import Code
 from onecanvas_ros.inference.request import Request, Stage
 from onecanvas_ros.inference.worker import Worker
 from onecanvas_ros.msg import Answer
 from onecanvas_ros.objects.search import Search
 from onecanvas_ros.ros import conversions
-from onecanvas_ros.ros.futures import result_of
+from onecanvas_ros.ros.services.goals import DEEP, Goals, serve
 from onecanvas_ros.ros.services.rate_limit import RateLimit
 from onecanvas_ros.ros.subscriptions import Inputs
 from onecanvas_ros.srv import SpatialQuery
@@ -30,26 +27,6 @@ if TYPE_CHECKING:
     from onecanvas_ros.inference.engine import Engine
 
 _T = TypeVar("_T")
-# With ROS's default depth of 10, DDS would discard part of a burst before it could be told BUSY.
-DEEP = QoSProfile(depth=limits.BURST_QUERIES)
-_RESULT_KEPT_S = 60  # each status message lists every goal that is kept
-
-
-class _OnWallClock:
-    """The node, for an action server whose goals expire by the wall clock.
-
-    In simulated time, a jump forward would drop a result before it is fetched, and a recording
-    that loops would keep every goal for ever.
-    """
-
-    def __init__(self, node: Node) -> None:
-        self._node, self._clock = node, Clock(clock_type=ClockType.SYSTEM_TIME)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._node, name)
-
-    def get_clock(self) -> Clock:
-        return self._clock
 
 
 class QueryService:
@@ -71,57 +48,31 @@ class QueryService:
         self._on_answered = on_answered
         self._on_success = on_success
         self._rate_limit = RateLimit(node)
-        self._tasks: dict[bytes, Task[Any]] = {}
-        # In the default group, a query that is awaited would keep every other callback out.
-        group = ReentrantCallbackGroup()
         self._answers = node.create_publisher(Answer, "~/answers", DEEP)
-        node.create_service(
-            SpatialQuery, "~/query", self._on_request, callback_group=group, qos_profile=DEEP
-        )
-        self._action = ActionServer(
-            _OnWallClock(node),
-            Ask,
-            "~/ask",
-            self._on_goal,
-            callback_group=group,
-            cancel_callback=self._on_cancel,
-            goal_service_qos_profile=DEEP,
-            result_service_qos_profile=DEEP,
-            cancel_service_qos_profile=DEEP,
-            result_timeout=_RESULT_KEPT_S,
-        )
+        serve(node, SpatialQuery, "~/query", self._on_request)
+        self._goals = Goals(node, Ask, "~/ask", self._on_goal)
 
     async def _on_request(self, request: Any, response: Any) -> Any:
         response.answer = await self._answer(request.query, None)
         return response
 
-    async def _on_goal(self, goal: Any) -> Any:
+    async def _on_goal(self, goal: Any) -> tuple[Any, int]:
         answer = await self._answer(goal.request.query, goal)
-        self._tasks.pop(bytes(goal.goal_id.uuid), None)
-        if answer.error_code == Code.NONE:
-            goal.succeed()
-        elif goal.is_cancel_requested:
-            goal.canceled()
-        else:
-            goal.abort()
-        return Ask.Result(answer=answer)
-
-    def _on_cancel(self, goal: Any) -> CancelResponse:
-        if task := self._tasks.get(bytes(goal.goal_id.uuid)):
-            task.cancel("The query was canceled.")
-        return CancelResponse.ACCEPT
+        return Ask.Result(answer=answer), answer.error_code
 
     async def _answer(self, query: Any, goal: Any) -> Any:
         arrived_s = time.monotonic()
         answer = conversions.blank_answer(query)
         answer.header.stamp = self._node.get_clock().now().to_msg()
         self.under_way += 1
-        try:
+        with conversions.refusals_in(answer):
             selection, result = await self._respond(query, answer, goal)
             conversions.fill_success(answer, result)
             self._on_success(selection, result)
-        except Exception as error:  # noqa: BLE001 - whatever happened, the client gets an answer
-            conversions.fill_failure(answer, as_user_error(error))
+        method = query.method if answer.error_code else answer.method
+        name = conversions.METHODS[method] if method < len(conversions.METHODS) else str(method)
+        got = answer.error_msg or answer.text
+        audit("query", answer.id, name, answer.error_code, arrived_s, answer.question, got)
         await self._rate_limit.turn()
         self.under_way -= 1
         self._answers.publish(answer)
@@ -136,20 +87,17 @@ class QueryService:
         answer.header.frame_id = ingest.fixed_frame
         config, timeout_s = ingest.config, conversions.seconds(message.timeout, "timeout")
 
-        def report(stage: Stage, text: str) -> None:
+        def report(stage: Stage, text: str, share: float = 0.0) -> None:
             if goal:
-                goal.publish_feedback(Ask.Feedback(stage=int(stage), text_so_far=text))
+                goal.publish_feedback(
+                    Ask.Feedback(stage=int(stage), text_so_far=text, progress=float(share))
+                )
 
         async def run(task: Task[_T], queue: TaskQueue[Any], stage: Stage) -> _T:
             if timeout_s:  # the caller's own covers every step
                 task.arrived_s, task.timeout_s = now_s, timeout_s
-            if goal:
-                self._tasks[bytes(goal.goal_id.uuid)] = task
-                if goal.is_cancel_requested:
-                    raise CanceledError
             report(stage, "")
-            queue.submit(task)
-            return await result_of(task, self._node)
+            return await self._goals.run(task, queue, goal)
 
         # Origin and frames are fixed on arrival: "my left" must not drift while the query waits.
         query = conversions.to_query(message, ingest, stamp_ns, now_s)
@@ -157,7 +105,9 @@ class QueryService:
         selection = ingest.memory.select(query)
         if selection.remembered:
             measure = partial(engine.measurer.answer, query, selection)
-            search = Search(measure, ingest.memory, config.locate.timeout_s)
+            search = Search(
+                measure, ingest.memory, config.locate.timeout_s, partial(report, Stage.MEASURE, "")
+            )
             if measured := await run(search, self._searches, Stage.MEASURE):
                 timings = replace(measured.timings, queue_s=search.started_s - now_s)
                 return selection, replace(measured, timings=timings)

@@ -1,22 +1,21 @@
 """The service that measures views."""
 
 import time
+import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 
-from onecanvas_ros.core import limits
+from onecanvas_ros.core.audit import audit
 from onecanvas_ros.core.background import JobThread
-from onecanvas_ros.core.errors import as_user_error
 from onecanvas_ros.core.records import Keyframe, Origin
 from onecanvas_ros.ingest.messages import nanoseconds
-from onecanvas_ros.ros.conversions import fill_pose, level_origin, to_matrix
+from onecanvas_ros.ros.conversions import fill_pose, level_origin, refusals_in, to_matrix
 from onecanvas_ros.ros.futures import result_of
+from onecanvas_ros.ros.services.goals import serve
 from onecanvas_ros.ros.subscriptions import Inputs
 from onecanvas_ros.srv import MeasureViews
 from onecanvas_ros.views.measuring import MeasuredViews, checked_box, measure_views
@@ -34,25 +33,19 @@ class ViewsService:
         self._node = node
         self._active = active
         self._thread = thread
-        node.create_service(
-            MeasureViews,
-            "~/views",
-            self._on_request,
-            callback_group=ReentrantCallbackGroup(),
-            qos_profile=QoSProfile(depth=limits.BURST_QUERIES),
-        )
+        serve(node, MeasureViews, "~/views", self._on_request)
 
     async def _on_request(self, request: Any, response: Any) -> Any:
         response.header.stamp = self._node.get_clock().now().to_msg()
-        try:
+        arrived_s = time.monotonic()
+        with refusals_in(response):
             inputs = self._active()
             response.header.frame_id = inputs.ingest.fixed_frame
             measure = partial(_measure, *_resolve(request, inputs))
             work = self._thread.start(measure, inputs.ingest.memory.watch())
             _fill(response, *await result_of(work, self._node))
-        except Exception as error:  # noqa: BLE001 - whatever happened, the client gets a reply
-            failure = as_user_error(error)
-            response.error_code, response.error_msg = int(failure.code), str(failure)
+        got = response.error_msg or response.text
+        audit("views", uuid.uuid4().hex, "measured", response.error_code, arrived_s, "", got)
         return response
 
 

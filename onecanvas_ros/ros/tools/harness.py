@@ -23,7 +23,7 @@ from onecanvas_ros.action import Ask
 from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.msg import Query
 from onecanvas_ros.ros.main import ros_context
-from onecanvas_ros.ros.services.query import DEEP
+from onecanvas_ros.ros.services.goals import DEEP
 from onecanvas_ros.ros.tools.player import Player
 from onecanvas_ros.srv import SpatialQuery
 
