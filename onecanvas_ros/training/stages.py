@@ -107,7 +107,7 @@ def _started(
     """None for a run that has finished already."""
     settings = runs.resolve_start(config.model)
     device, state = trainer.join(choose_device(settings.device)), PartialState()
-    trainer.check_batch(recipe, state.num_processes)
+    trainer.check_processes(recipe, state.num_processes)
     dtype = str(choose_dtype(settings.dtype, device)).removeprefix("torch.")
     settings = settings.model_copy(update={"device": str(device)})
     start = read_checkpoint(settings, to_train=True)

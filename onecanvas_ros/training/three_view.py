@@ -35,7 +35,7 @@ _TRAINER_FILES = (
 )
 
 
-class _NoTelemetry(trainer.OptimizerMixin):
+class _NoTelemetry(trainer.TrainerMixin):
     def _send_telemetry(self) -> None:
         """Disabled, since TRL would report each run to Hugging Face."""
 
@@ -57,7 +57,7 @@ def train_views(
     """Train the examples' stage. Returns its entry in the lineage."""
     stage, recipe = train_set.stage, _with_steps(train_set)
     device, state = trainer.join(choose_device(config.device)), PartialState()
-    trainer.check_batch(recipe, state.num_processes)
+    trainer.check_processes(recipe, state.num_processes)
     start, known = runs.views_start(config)
     if stage == "grpo" and known.get("stage") == "oms":
         raise ConfigError(

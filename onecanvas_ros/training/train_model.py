@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from onecanvas_ros.core.errors import ConfigError
 from onecanvas_ros.model.canvas_model import CanvasModel
 
 _ATTENTION = "onecanvas_packs"
@@ -110,6 +111,11 @@ class TrainModel(nn.Module):
         num_items_in_batch: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """The loss, and the logits of the answer tokens."""
+        if narrowed := {position_ids.dtype, offsets_m.dtype} - {torch.float32}:
+            raise ConfigError(
+                f"The launcher casts the canvas's geometry to {narrowed.pop()}, which corrupts it.",
+                "Launch with DDP or --use_fsdp, and not with DeepSpeed.",
+            )
         text: Any = self.model["language_model"]
         embeddings = text.embed_tokens(input_ids)
         with torch.autocast(embeddings.device.type, enabled=False):

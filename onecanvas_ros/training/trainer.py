@@ -21,6 +21,7 @@ from transformers.integrations import TensorBoardCallback
 
 from onecanvas_ros.core.errors import ConfigError, OneCanvasError, OutOfMemoryError
 from onecanvas_ros.model.canvas_model import plain_memory_errors
+from onecanvas_ros.training import sharding
 from onecanvas_ros.training.config import TrainConfig
 from onecanvas_ros.training.optimizer import make_optimizer
 
@@ -54,18 +55,23 @@ class Outcome:
     scores: dict[str, float]
 
 
-class OptimizerMixin:
-    """Trainer mixin that builds our optimizer. List it before the trainer class."""
+class TrainerMixin:
+    """Sets up sharding and builds our optimizer. List it before the trainer class."""
 
     recipe: TrainConfig
     model: Any
+
+    def create_accelerator_and_postprocess(self) -> None:
+        super().create_accelerator_and_postprocess()  # type: ignore[misc]
+        if sharding.is_wanted():
+            sharding.enable(self)
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         self.optimizer = make_optimizer(self.model if model is None else model, self.recipe)
         return self.optimizer
 
 
-class _Trainer(OptimizerMixin, Trainer):
+class _Trainer(TrainerMixin, Trainer):
     validation: Validation | None
     control: Any
 
@@ -133,11 +139,16 @@ def newest_checkpoint(folder: Path) -> Path | None:
     return complete[max(complete)] if complete else None
 
 
-def check_batch(recipe: TrainConfig, processes: int) -> None:
+def check_processes(recipe: TrainConfig, processes: int) -> None:
     if recipe.batch % processes:
         raise ConfigError(
             f"A batch of {recipe.batch} cannot be shared among {processes} processes.",
             f"Set train.batch to a multiple of {processes}.",
+        )
+    if recipe.optimizer == "muon" and sharding.is_wanted():
+        raise ConfigError(
+            "The muon optimizer cannot be sharded.",
+            "Set train.optimizer=adamw, or launch without --use_fsdp.",
         )
 
 
@@ -158,6 +169,7 @@ def join(device: torch.device) -> torch.device:
     state = PartialState(cpu=device.type == "cpu", timeout=timedelta(seconds=WAIT_S))
     if state.num_processes > 1:  # a thread of the group that outlives the interpreter aborts it
         atexit.register(state.destroy_process_group)
+    sharding.configure()
     return state.device if state.num_processes > 1 and device.type != "cpu" else device
 
 
@@ -166,7 +178,7 @@ def common_arguments(
 ) -> dict[str, Any]:
     """Shared `TrainingArguments`. The global batch size is independent of the process count."""
     processes = PartialState().num_processes
-    check_batch(recipe, processes)
+    check_processes(recipe, processes)
     micro_batch = math.gcd(recipe.device_batch, recipe.batch // processes)
     return {
         "output_dir": str(folder),
@@ -229,6 +241,8 @@ def fit(
 def run(trainer: Any, recipe: TrainConfig, keep_best: bool = False, quiet: bool = False) -> Outcome:
     """Train, or go on from the newest checkpoint. The outcome is the last step, or the best."""
     folder, trainer.recipe = Path(trainer.args.output_dir), recipe
+    if sharding.is_wanted():
+        sharding.autocast(trainer)
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Progress(quiet))
     if trainer.is_world_process_zero():
@@ -237,6 +251,8 @@ def run(trainer: Any, recipe: TrainConfig, keep_best: bool = False, quiet: bool 
     if resumed:
         _log.info("Resuming from %s", resumed)
     if resumed != folder / f"checkpoint-{recipe.steps}":
+        if resumed:
+            sharding.check_resumable(resumed)
         trainer.train(resume_from_checkpoint=resumed and str(resumed))
     trainer.accelerator.wait_for_everyone()
     return _outcome(folder, recipe.steps, keep_best)
