@@ -10,13 +10,13 @@
       name: "BaranowskiBrt/OneCanvas-Qwen3-VL-8B"
       # LoRA adapters to merge into the model, in training order; named likewise.
       # adapters: []
-      # auto (CUDA when present, else the CPU), cpu, cuda or cuda:N.
+      # auto (CUDA where it works, else the CPU), cpu, cuda or cuda:N.
       device: "auto"
       # auto takes bfloat16 where the hardware has it. One of: auto, bfloat16, float32.
       dtype: "auto"
-      # Runs the language model in 8 or 4 bits, which changes its numbers. fp8 needs an Ada,
-      # Hopper or later GPU, and nf4 needs bitsandbytes. Training ignores it. One of: none, int8,
-      # fp8, nf4.
+      # Runs the language model in 8 or 4 bits, which changes its numbers: int8 least, nf4 most.
+      # fp8 needs an Ada, Hopper or later GPU, and nf4 needs bitsandbytes. Training ignores it.
+      # One of: none, int8, fp8, nf4.
       quantization: "none"
       # On a GPU, fuse kernels with torch.compile when warming up, where it can.
       compile: true
@@ -32,7 +32,8 @@
       namespace: ""
       # Colour topic; found if empty.
       rgb: ""
-      # Depth topic; found if empty. 'none' ignores any, and has depth estimated.
+      # Depth image or PointCloud2 topic; found if empty. 'none' ignores any, and has depth
+      # estimated.
       depth: ""
       # Colour calibration topic; found if empty.
       camera_info: ""
@@ -77,6 +78,11 @@
       base: ""
       # TF topic, with its _static twin beside it; found if empty.
       tf_topic: ""
+      # Odometry or PoseStamped topic, used where TF has no poses of the robot; found if empty.
+      # 'none' takes none.
+      pose_topic: ""
+      # The frame whose poses that topic gives. If empty: the one that it names, else the base.
+      pose_frame: ""
       # Static transforms that TF lacks, each 'parent child x y z qx qy qz qw'.
       # static: []
       # How long transforms are remembered. (at least 2, at most 600)
@@ -130,7 +136,11 @@
       # Most keyframes stored, which bounds the time to choose among them. (at least 1, at most
       # 4096)
       max_stored: 256
-      # Where ~/save, ~/load and autosave go by default.
+      # Places where something appeared or went that are kept, each with two frames. (at least 0,
+      # at most 256)
+      max_changes: 64
+      # Where ~/save, ~/load and autosave go by default. A node that starts in the same map picks
+      # it up.
       file: ""
       # The node saves a changed memory this often, and on stopping; 0 never does. (at least 0)
       autosave_s: 0.0

@@ -1,9 +1,11 @@
 """Checks for the pip extras that some commands need."""
 
+import sys
 from importlib.util import find_spec
 
 from onecanvas_ros.core.errors import OneCanvasError
 
+PIP = f"{sys.executable} -m pip"  # on a robot, no environment is active
 # The modules that each extra of setup.py provides.
 EXTRAS = {"train": ("datasets", "tensorboard", "trl"), "benchmarks": ("pyarrow",), "mcp": ("mcp",)}
 
@@ -15,5 +17,5 @@ def require_extra(extra: str, purpose: str) -> None:
     if missing:
         raise OneCanvasError(
             f"{purpose} needs the {extra!r} extra (missing: {', '.join(missing)}).",
-            f"In the onecanvas_ros folder, run: pip install '.[{extra}]'",
+            f"In the onecanvas_ros folder, run: {PIP} install '.[{extra}]'",
         )

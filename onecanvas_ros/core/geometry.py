@@ -68,7 +68,7 @@ class Pinhole:
         return inside, (v[inside].astype(int), u[inside].astype(int))
 
 
-def sample_cells(depth_m: np.ndarray, grid_hw: tuple[int, int]) -> np.ndarray:
+def sample_cells(depth_m: np.ndarray, grid_hw: tuple[int, ...]) -> np.ndarray:
     """The one depth pixel at the centre of each grid cell, NaN where it is out of range."""
     # Dividing first, in float32, picks the same pixel that the released model's code picks:
     # exact arithmetic differs at some sizes, such as 424 pixels over 13 cells.

@@ -29,7 +29,8 @@ VIEWS_REQUESTS = 4
 LOCATE_REQUESTS = 16  # that the node holds at one time
 
 STORED_KEYFRAMES = 4096
-CHANGES = 1024
+CHANGES = 256
+DOUBTFUL_CHANGES = 16  # kept besides, for a second view to confirm
 MANIFEST_BYTES = 256 * 2**20
 
 CONFIG_BYTES = 2**20

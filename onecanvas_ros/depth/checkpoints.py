@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Literal
 
 from onecanvas_ros.core.errors import CheckpointError
+from onecanvas_ros.core.extras import PIP
 from onecanvas_ros.model.hub import Source, cached, fetching, is_folder, locate
 
 # The defaults all allow commercial use.
@@ -14,8 +15,8 @@ DA3_MULTI_VIEW = "depth-anything/DA3-BASE"
 V2_METRIC = "depth-anything/Depth-Anything-V2-Metric-Indoor-Small-hf"
 
 INSTALL_DA3 = (
-    "In the onecanvas_ros folder, run: pip install '.[da3]' && "
-    "pip install --no-deps --ignore-requires-python -r requirements-da3.txt"
+    f"In the onecanvas_ros folder, run: {PIP} install '.[da3]' && "
+    f"{PIP} install --no-deps --ignore-requires-python -r requirements-da3.txt"
 )
 _A_METRIC_ONE = f"Use a metric model, such as {DA3_METRIC} or {V2_METRIC}."
 

@@ -35,6 +35,7 @@ from onecanvas_ros.memory.store import Memory
 _log = logging.getLogger(__name__)
 VERSION = 1
 _MANIFEST = "onecanvas-memory.json"
+_MOST_CHANGES = limits.CHANGES + limits.DOUBTFUL_CHANGES
 _PLAIN = "appeared", "before_ns", "noticed_ns", "area_m2", "is_confirmed"  # fields of a change
 
 
@@ -66,8 +67,8 @@ class _Version(BaseModel):
 class _Manifest(_Version):
     place: MapAnchor
     keyframes: list[_Entry] = Field(min_length=1, max_length=limits.STORED_KEYFRAMES)
-    past: list[_Entry] = Field(default=[], max_length=2 * limits.CHANGES)
-    changes: list[_ChangeEntry] = Field(default=[], max_length=limits.CHANGES)
+    past: list[_Entry] = Field(default=[], max_length=2 * _MOST_CHANGES)
+    changes: list[_ChangeEntry] = Field(default=[], max_length=_MOST_CHANGES)
 
 
 def is_saved_memory(path: Path) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from onecanvas_ros.core import limits
 from onecanvas_ros.core.geometry import invert
 from onecanvas_ros.core.records import Change, Keyframe, KeyframeImages
 from onecanvas_ros.memory.differences import differences
@@ -66,13 +67,10 @@ class Ledger:
             self._add(each)
 
     def stored_in(self, keyframes: Sequence[Keyframe], limit: int) -> list[Keyframe]:
-        """The keyframes with these changes. Past the limit, doubtful ones go, then the oldest."""
-        kept = self.changes
-        if len(kept) > limit:
-            reported = self.reported()
-            kept = sorted(kept, key=lambda each: (each in reported, _order(each)))[
-                len(kept) - limit :
-            ]
+        """The keyframes with the newest `limit` of these changes, and a few that are in doubt."""
+        reported = self.reported()
+        doubtful = sorted((each for each in self.changes if each not in reported), key=_order)
+        kept = [*reported[-limit:], *doubtful[-limits.DOUBTFUL_CHANGES :]] if limit else []
         hosts = {
             each.photo: each for each in keyframes if np.isfinite(each.fixed_from_camera[0, 0])
         }

@@ -106,8 +106,8 @@ def test_questions_about_the_past_are_answered_whatever_the_method(swapped, pars
     def ask(question, method="canvas"):
         return engine.ask(question, swapped.memory.place.origin, method=method).text
 
-    assert ask("What has changed?").startswith("crate went: 2.3")
-    assert ask("what's changed in the last 10 seconds").startswith("something appeared: 1.7")
+    assert ask("What has changed?").startswith("crate went: 2.1")
+    assert ask("what's changed in the last 10 seconds").startswith("something appeared: 1.6")
     assert ask("Has anything moved in the last second?") == "no change seen"
     assert ask("When did you last see the crate?", "measured") == "18 s ago; it has gone"
 
@@ -174,7 +174,7 @@ def test_what_changed_while_the_robot_was_off_is_found_at_the_load():
     now.memory.restore(saved)
 
     (came,) = Ledger(now.memory.keyframes).reported()
-    assert came.appeared and CRATE.distance_m(came.points_m.mean(axis=0)) == 0
+    assert came.appeared and CRATE.distance_m(came.points_m.mean(axis=0)) < 0.01
 
 
 def test_a_drifting_robot_reports_what_was_moved_added_and_removed():
@@ -208,7 +208,7 @@ def test_the_commands_list_changes_and_what_has_gone(run, tmp_path):
     located = run("locate", bag, "backpack", *options)[1]
 
     assert (
-        everything.startswith("backpack went: 2.3")
+        everything.startswith("backpack went: 2.1")
         and "between 18 s ago and 17 s ago" in everything
     )
     assert (late["change"], late["noticed"] - START_S) == ("appeared", 21)

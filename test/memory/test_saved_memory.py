@@ -17,6 +17,7 @@ from onecanvas_ros.core.geometry import level_pose
 from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.bag import writer
 from onecanvas_ros.ingest.doctor import trial_ingest
+from onecanvas_ros.ingest.resume import Resume
 from onecanvas_ros.memory import archive
 from onecanvas_ros.sim import box_room
 
@@ -428,6 +429,39 @@ def test_a_loaded_memory_is_used_only_in_the_place_that_the_views_confirm(tmp_pa
             assert_within(each.fixed_from_camera, true.fixed_from_camera, 0.06)
 
     assert len(loaded) == len(FRAMES)
+
+
+def restarted(tmp_path, frames, map_from_odom, **settings):
+    """A robot that starts in a map of which a memory has been saved, and its saver."""
+    before = booted(tmp_path / "first", FRAMES, scenes.IDENTITY)
+    archive.save(before.memory.keyframes, tmp_path / "m", before.place(99))
+    settings = {"memory": {"file": str(tmp_path / "m"), **settings}}
+    ingest = booted(tmp_path / "second", later(frames), map_from_odom, settings)
+    resume = Resume(ingest, saver := Saver(ingest))
+    for _ in range(4):
+        resume.tick()
+        saver._thread.join()
+    return ingest, saver
+
+
+def test_a_robot_that_restarts_in_the_same_map_picks_its_memory_up(tmp_path):
+    map_from_odom = scenes.seven(scenes.matrix((1, 2, 0), z=0.7))
+
+    ingest, _ = restarted(tmp_path, FRAMES[5:18], map_from_odom)
+
+    loaded = [each for each in ingest.memory.keyframes if each.restored]
+    assert len(loaded) == len(FRAMES)
+    in_map = scenes.matrix_of(map_from_odom) @ loaded[0].fixed_from_camera
+    assert_within(in_map, FRAMES[0].fixed_from_camera, 1e-6)
+
+
+def test_a_robot_without_that_map_neither_uses_its_old_memory_nor_displaces_it(tmp_path):
+    ingest, saver = restarted(tmp_path, FRAMES[5:7], None, autosave_s=1e-9)
+
+    saver.close()
+
+    assert len(ingest.memory.keyframes) == 2
+    assert [len(read(each)) for each in tmp_path.glob("m*")] == [len(FRAMES)]
 
 
 def test_a_memory_that_waits_to_be_verified_keeps_its_file(tmp_path, saved):
