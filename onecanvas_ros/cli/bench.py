@@ -35,6 +35,7 @@ class Case(str, Enum):
     views = "views"
     locate = "locate"
     changes = "changes"
+    moving = "moving"
     display = "display"
     services = "services"
     soak = "soak"
@@ -70,6 +71,7 @@ def bench(
             "views: exact counts of simulated stacks. "
             "locate: objects and goals on simulated drives, and the time of a repeated request. "
             "changes: how many moved, added and removed things are reported. "
+            "moving: a driving robot's sizes and counts, with and without its last canvas. "
             "display: the RViz topics, with and without subscribers. "
             "services: each service's latency, with a full memory and a 30 Hz camera. "
             "soak: lost answers and resource leaks, under a looping bag and mixed clients."
@@ -77,7 +79,7 @@ def bench(
     ] = Case.answers,
     shape: Annotated[
         Shape | None,
-        typer.Option(help="For answers, eval and training: random weights of this shape."),
+        typer.Option(help="For answers, eval, training and moving: random weights of this shape."),
     ] = None,
     repeats: Annotated[
         int,
@@ -107,8 +109,10 @@ def bench(
     """Benchmark speed and accuracy on synthetic rooms."""
     from onecanvas_ros.core.config.loader import flatten
 
-    if shape and (model or case not in (Case.answers, Case.evaluation, Case.training)):
-        raise typer.BadParameter("--shape replaces --model, and only for answers, eval or training")
+    if shape and (model or case not in (Case.answers, Case.evaluation, Case.training, Case.moving)):
+        raise typer.BadParameter(
+            "--shape replaces --model, and only for answers, eval, training or moving"
+        )
     if case in (Case.ingest, Case.depth, Case.display, Case.services, Case.soak):
         require_ros()
     if case is Case.training:
@@ -169,6 +173,10 @@ def bench(
         from onecanvas_ros.bench.changes import score_changes
 
         results = score_changes(settings, seeds)
+    elif case is Case.moving:
+        from onecanvas_ros.bench.moving import score_moving
+
+        results = score_moving(settings, shaped, seeds, seconds)
     elif case is Case.display:
         from onecanvas_ros.bench.rviz import time_display
 

@@ -16,6 +16,7 @@ from onecanvas_ros.core.records import (
     Timings,
     depth_source,
 )
+from onecanvas_ros.inference.moving import still_serves
 from onecanvas_ros.inference.prefix_cache import can_share, is_cache_hit
 from onecanvas_ros.inference.presence import FIRM, Checks, QuestionReader
 from onecanvas_ros.inference.request import Request, RequestQueue
@@ -58,7 +59,10 @@ class CanvasBatch:
         """An error that it raises concerns every request that is not yet settled."""
         started_s, model = time.perf_counter(), self._model
         selection = self._reader.facing_marks(first.query, first.selection)
-        self._canvas, cached = ready_canvas(model, self._config, selection)
+        if model.canvas and self._serves_anywhere(model.canvas, first):
+            self._canvas, cached = model.canvas, True
+        else:
+            self._canvas, cached = ready_canvas(model, self._config, selection)
         generation = self._generation(first.query)  # first, so that a refusal costs no prefill
         model.encode(self._canvas, first.check)
         placed_s = time.perf_counter()
@@ -88,6 +92,19 @@ class CanvasBatch:
                             del self._members[generation]
             if len(model.presence) > _KEPT_CHECKS and not self._members:
                 model.presence.clear()
+
+    def _serves_anywhere(self, canvas: Canvas, request: Request) -> bool:
+        query, selection = request.query, request.selection
+        return (
+            query.from_robot
+            and not (
+                query.marks
+                or query.max_frame_age_s
+                or is_cache_hit(canvas, selection, self._config)
+            )
+            and self._reader.is_same_anywhere(query.question)
+            and still_serves(canvas, selection, self._config)
+        )
 
     @contextmanager
     def _alone(self, request: Request, generation: Generation | None = None) -> Iterator[None]:
@@ -161,6 +178,11 @@ class CanvasBatch:
             text, confidence, is_whole = member.checks.if_absent, absent, True
         # A cut can fall inside a number, or before its unit.
         value, unit = read_quantity(text, question) if is_whole else (math.nan, "")
+        shown = self._canvas.keyframes
+        is_earlier = shown != selection.keyframes
+        oldest_s, newest_s = (
+            max(selection.stamp_ns - shown[at].stamp_ns, 0) / 1e9 for at in (0, -1)
+        )
         return Answer(
             question=question,
             text=text,
@@ -170,8 +192,8 @@ class CanvasBatch:
             frames_used=len(self._canvas.keyframes),
             canvas_tokens=len(self._canvas),
             generated_tokens=len(generation.ids),
-            newest_frame_age_s=selection.newest_frame_age_s,
-            oldest_frame_age_s=selection.oldest_frame_age_s,
+            newest_frame_age_s=max(selection.newest_frame_age_s, newest_s * is_earlier),
+            oldest_frame_age_s=oldest_s if is_earlier else selection.oldest_frame_age_s,
             depth_source=depth_source(self._canvas.keyframes),
             timings=Timings(
                 queue_s=0.0,

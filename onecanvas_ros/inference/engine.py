@@ -290,6 +290,7 @@ def _query(
         origin=origin or query.origin,
         max_new_tokens=max_new_tokens or query.max_new_tokens,
         method=method or query.method,
+        from_robot=query.from_robot and not origin,
     )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +26,9 @@ _SEAM_RAD = math.radians(30)  # to each side of straight behind
 _PATIENCE_S = 10.0
 _MOST_NAMES = 6
 _OPEN_QUESTION = "Is there a {thing} in the scene? Answer yes or no."
+_ROOM_SIZE = re.compile(
+    r"(what is the (size|area) of|how (big|large) is) (this|the) room(,? in square \w+)?\??", re.I
+)
 _TAUGHT_QUESTION = "Is there a {thing}?"
 
 
@@ -46,6 +50,21 @@ class QuestionReader:
 
     def checks(self, question: str) -> Checks:
         return self._open_checks(question) if self._is_ready() else Checks()
+
+    def is_same_anywhere(self, question: str) -> bool:
+        """Whether its answer is the same from anywhere in a room."""
+        if _ROOM_SIZE.fullmatch(question.strip()):
+            return True
+        parsed = self._read(question) if self._is_ready() else None
+        if not parsed or parsed.facing or parsed.standing_at:
+            return False
+        for each in parsed.references():
+            is_placed = each.relation or each.pick or each.within_m is not None
+            if each.side or not each.name or (is_placed and not each.anchor):
+                return False
+        if parsed.kind in ("distance", "nearest", "farthest"):
+            return parsed.anchor is not None
+        return parsed.kind in ("count", "size", "width", "height", "top")
 
     def facing_marks(self, query: Query, selection: Selection) -> Selection:
         """Turned so that no mark lies at the seam, unless the answer depends on the heading."""
@@ -114,6 +133,11 @@ class TemplateReader(QuestionReader):
     def __init__(self, templates: QuestionTemplates) -> None:
         super().__init__(None)
         self._templates = templates
+
+    def is_same_anywhere(self, question: str) -> bool:
+        return self._templates.normalize(question).startswith(
+            ("How many", "How long", "What is the size")
+        )
 
     def checks(self, question: str) -> Checks:
         names = self._templates.things(question) * (_TAUGHT_QUESTION in self._templates.phrasings)

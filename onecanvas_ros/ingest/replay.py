@@ -73,7 +73,7 @@ class Replay:
         It raises where the live node would refuse: no frames, stale frames or bad geometry.
         """
         if not isinstance(question, Query):
-            question = Query(question, origin or self.robot_origin())
+            question = Query(question, origin or self.robot_origin(), from_robot=origin is None)
         query = dataclasses.replace(
             question, origin=origin or question.origin, stamp_ns=self.ingest.newest_ns()
         )

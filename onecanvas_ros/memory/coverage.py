@@ -32,6 +32,7 @@ class _Voxels:
     sharpness: np.ndarray
 
 
+_SPAN = 2**21 - 1
 _TABLE = 256, 256, 32
 _cache: weakref.WeakKeyDictionary[Keyframe, _Voxels] = weakref.WeakKeyDictionary()
 
@@ -46,7 +47,7 @@ def voxels(keyframe: Keyframe) -> _Voxels:
         seen_m = seen_m if np.isfinite(pose).all() else seen_m[:0]
         # Rounded, so that a floor at z = 0 lies within one layer.
         cells = np.rint(transform(pose, seen_m) / _VOXEL_M).astype(np.int64).T
-        codes, first = np.unique(np.ravel_multi_index(cells, [2**21 - 1] * 3, "wrap"), True)
+        codes, first = np.unique(np.ravel_multi_index(cells, [_SPAN] * 3, "wrap"), True)
         _cache[keyframe] = _Voxels(
             codes,
             np.ravel_multi_index(cells[:, first], _TABLE, "wrap"),
@@ -56,6 +57,17 @@ def voxels(keyframe: Keyframe) -> _Voxels:
             ),
         )
     return _cache[keyframe]
+
+
+def unshown_m(keyframes: Sequence[Keyframe], others: Sequence[Keyframe]) -> np.ndarray:
+    """The (N, 3) centres of the keyframes' voxels that touch none of the others'."""
+    known = np.unique(np.concatenate([voxels(each).codes for each in others]))
+    codes, first = np.unique(np.concatenate([voxels(each).codes for each in keyframes]), True)
+    new = np.flatnonzero(~np.isin(codes, known, assume_unique=True))
+    steps = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ (_SPAN**2, _SPAN, 1)
+    is_alone = ~np.isin(codes[new, None] + steps, known).any(axis=1)
+    centres_m = [voxels(each).centres_m.T + each.fixed_from_camera[:3, 3] for each in keyframes]
+    return np.asarray(np.concatenate(centres_m)[first[new[is_alone]]])
 
 
 def least_useful(keyframes: Sequence[Keyframe]) -> list[int]:

@@ -222,9 +222,8 @@ class Memory:
             chosen = self._choose(origin)
         chosen = self._showing(marks, chosen)
         now_ns, oldest_ns = max(self.seen_ns, stamp_ns or 0), min(each.stamp_ns for each in chosen)
-        remembered = self.keyframes if self.config.method(method) != "canvas" else ()
         oldest_s, checked = (now_ns - oldest_ns) / 1e9, self._is_checked
-        return Selection(chosen, origin, age_s, oldest_s, remembered, now_ns, checked)
+        return Selection(chosen, origin, age_s, oldest_s, self.keyframes, now_ns, checked)
 
     @property
     def _is_checked(self) -> bool:

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 import weakref
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T", "CropClassifier", "Segmenter")
 _SAME_GUESS_M = 0.4
+_INDEXED_NAMES = 24
 _PARTIAL_EVERY_S, _PARTIAL_SHARE = 1.0, 0.2  # of the time, at most, goes to the objects so far
 Progress = Callable[[float], None]
 OnObjects = Callable[[list[LocatedObject]], None]
@@ -102,6 +104,7 @@ class Locator:
         self.memory = memory
         self._detector = detector
         self._found: dict[tuple[tuple[str, ...], Options], list[_Found]] = {}
+        self._asked: deque[tuple[str, ...]] = deque(maxlen=_INDEXED_NAMES)
         self._labels: dict[tuple[bool, int, int], str] = {}
         self._settings = memory.config.locate.model_copy()
         self._found_in: list[weakref.ref[Keyframe]] = []
@@ -170,6 +173,7 @@ class Locator:
         """As `locate`, with what has gone. `on_objects` gets those so far, without goals."""
         keyframes, names = self._current(keyframes), self.names(text)
         origin = self._robot(robot, keyframes)
+        self._asked.append(names)
 
         def findings(found: Sequence[_Found]) -> Findings:
             result = Findings([], [], [])
@@ -185,6 +189,28 @@ class Locator:
         tell = (lambda found: on_objects(findings(found).objects)) if on_objects else None
         find = partial(self._find, names, keyframes, options, on_progress, tell)
         return findings(recall(self._found, (names, options), find))
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether its models have been loaded."""
+        return "_finder" in vars(self)
+
+    def index(self, keyframes: Sequence[Keyframe], check: Callable[[], None]) -> None:
+        """Do now what later requests would. `check` is called often, and raises to stop.
+
+        First each frame passes the detector, from the newest. Then come the names that were asked
+        for, and those that the detector itself gives most often.
+        """
+        for keyframe in reversed(self._current(keyframes)):
+            check()
+            self._finder.guesses(upright(keyframe))
+        guessed = Counter(each.name for each in self.guesses(keyframes, lambda share: check()))
+        likely = [(name,) for name, _ in guessed.most_common(_INDEXED_NAMES)]
+        for names in dict.fromkeys([*reversed(self._asked), *likely]):
+            find = partial(
+                self._find, names, self._current(keyframes), Options(), lambda share: check(), None
+            )
+            recall(self._found, (names, Options()), find)
 
     def changes(
         self,
@@ -247,7 +273,7 @@ class Locator:
         if (settings := self.memory.config.locate) != (old := self._settings):
             self._settings, self._found_in = settings.model_copy(), []
             is_same = (old.min_score, old.min_side_px) == (settings.min_score, settings.min_side_px)
-            if not is_same and "_finder" in vars(self):
+            if not is_same and self.is_in_use:
                 self._finder.forget()
         keyframes = self.memory.keyframes if keyframes is None else keyframes
         keyframes = [each for each in keyframes if math.isfinite(each.fixed_from_camera[0, 0])]

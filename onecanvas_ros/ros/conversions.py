@@ -110,6 +110,7 @@ def to_query(message: Any, ingest: Ingest, stamp_ns: int, now_s: float) -> Query
         max_frame_age_s=seconds(message.max_frame_age, "max_frame_age"),
         stamp_ns=stamp_ns,
         method=METHODS[message.method],
+        from_robot=message.origin_mode == msg.Query.ORIGIN_ROBOT,
     )
     ingest.require_frames(now_s)
 

@@ -22,6 +22,7 @@ from onecanvas_ros.ingest.autosave import Saver
 from onecanvas_ros.ingest.depth_queue import BackgroundEstimation
 from onecanvas_ros.ingest.pipeline import Ingest
 from onecanvas_ros.ingest.resume import Resume
+from onecanvas_ros.objects.indexing import Indexer
 from onecanvas_ros.ros.diagnostics import Diagnostics
 from onecanvas_ros.ros.heartbeat import Heartbeat
 from onecanvas_ros.ros.parameters import Parameters
@@ -48,6 +49,7 @@ class _Loaded(NamedTuple):
     rest: IdleDetector
     engine: "Engine"
     resume: Resume
+    indexer: Indexer
 
 
 class OneCanvasNode(LifecycleNode):
@@ -128,6 +130,7 @@ class OneCanvasNode(LifecycleNode):
                 IdleDetector(ingest),
                 engine,
                 Resume(ingest, saver),
+                Indexer(engine.locator, self._threads[1]),
             )
         except Exception as error:  # noqa: BLE001 - rclpy would swallow it without a word
             self.failure = as_user_error(error).with_traceback(None)
@@ -222,11 +225,13 @@ class OneCanvasNode(LifecycleNode):
                 work.sweep()
             inputs.tick()
             self._loaded.resume.tick()
+            self._loaded.indexer.tick(bool(worker.queue.running or worker.queue.waiting))
             worker.notice_memory()
             worker.notice_rest(self._loaded.rest.selection(inputs.now_ns(), time.monotonic()))
             self._display.tick(inputs)
         queries: dict[str, object] = {
             "under_way": self.queries.under_way,
+            "frames_indexed": int(bool(self._loaded and self._loaded.indexer.has_caught_up)),
             "canvas_prefilled": int(bool(self._loaded and self._loaded.worker.is_prefilled)),
         }
         self._diagnostics.tick(inputs, str(self._not_active() or ""), queries, save_failure)

@@ -367,6 +367,12 @@ class QueryConfig(Section):
         default=0.02, ge=0, description="An origin this near the cached one reuses its prefill."
     )
     reuse_within_rad: float = Field(default=0.01, ge=0, description="The same for its heading.")
+    reuse_for_s: float = Field(
+        default=30.0,
+        ge=0,
+        description="For this long, a moving robot's last canvas answers sizes, counts and "
+        "distances between things, unless it lacks something of the room; 0 never does.",
+    )
     rest_s: float = Field(
         default=1.5,
         ge=0,
@@ -419,6 +425,10 @@ class LocateConfig(Section):
         ge=0,
         lt=1,
         description="Weakest detection that counts; 0 takes the usual one for the detector's kind.",
+    )
+    index: bool = Field(
+        default=True,
+        description="After its first search, the node searches each new keyframe in the background.",
     )
     min_side_px: int = Field(
         default=480,

@@ -36,6 +36,8 @@ class Query:
         method: "canvas" asks the model, or measures if there is none. "auto" measures where the
             evidence is strong, and else asks the model. "three_view" looks at a camera's newest
             picture: that of a camera origin, or of any. What has changed is always measured.
+        from_robot: the origin is only where the robot happens to be. So a question that is the
+            same from anywhere may be answered from the canvas of an earlier pose.
     """
 
     question: str
@@ -45,6 +47,7 @@ class Query:
     max_frame_age_s: float = 0.0
     stamp_ns: int | None = None
     method: Method = "canvas"
+    from_robot: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.question, str):
@@ -115,7 +118,7 @@ class Selection:
     """What memory gives one query: keyframes in capture order, and the origin as a pose.
 
     Attributes:
-        remembered: all of the memory's keyframes, if the query may be measured.
+        remembered: all of the memory's keyframes.
         stamp_ns: when the query is asked.
     """
 

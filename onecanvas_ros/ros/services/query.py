@@ -103,7 +103,7 @@ class QueryService:
         query = conversions.to_query(message, ingest, stamp_ns, now_s)
         ingest.require_usable(stamp_ns, now_s, query.max_frame_age_s)
         selection = ingest.memory.select(query)
-        if selection.remembered:
+        if config.method(query.method) in ("measured", "auto"):
             measure = partial(engine.measurer.answer, query, selection)
             search = Search(
                 measure, ingest.memory, config.locate.timeout_s, partial(report, Stage.MEASURE, "")
