@@ -1,5 +1,6 @@
 """The `sim` command."""
 
+import math
 import time
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,20 @@ from typing import Annotated
 import typer
 
 from onecanvas_ros.cli.options import Json, print_json, progress, require_ros
+
+
+def _finite(value: float) -> float:
+    if math.isnan(value):
+        raise typer.BadParameter("it must be a number")
+    return value
+
+
+FurnitureScale = Annotated[
+    float,
+    typer.Option(
+        min=0.5, max=1, callback=_finite, help="Shrinks simulated furniture; a nursery has 0.6."
+    ),
+]
 
 
 def sim(
@@ -33,6 +48,7 @@ def sim(
     stack: Annotated[
         bool, typer.Option("--stack", help="Circle a stack of boxes in one room instead.")
     ] = False,
+    furniture_scale: FurnitureScale = 1.0,
     as_json: Json = False,
 ) -> None:
     """Simulate a robot's drive through furnished rooms, with questions and true answers."""
@@ -49,7 +65,16 @@ def sim(
 
         heights = tuple(map(tuple, draw_stack(seed, "test", seed).tolist()))
     scenario = Scenario(
-        seed, seconds, rooms, depth_noise, drift, loop_closures, moves, rest, stack=heights
+        seed,
+        seconds,
+        rooms,
+        depth_noise,
+        drift,
+        loop_closures,
+        moves,
+        rest,
+        stack=heights,
+        furniture_scale=furniture_scale,
     )
     if out:
         with progress("Simulating") as show:

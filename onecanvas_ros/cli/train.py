@@ -1,5 +1,6 @@
 """The `train` commands."""
 
+import dataclasses
 import math
 from enum import Enum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from onecanvas_ros.cli.options import ConfigFile, Json, given_settings, print_json
+from onecanvas_ros.cli.sim import FurnitureScale
 from onecanvas_ros.core.extras import require_extra
 
 if TYPE_CHECKING:
@@ -94,6 +96,7 @@ def adapt(
         ),
     ] = None,
     drives: Drives = 0,
+    furniture_scale: FurnitureScale = 1.0,
     size: SizeOption = None,
     model: Annotated[str | None, _start("the released model")] = None,
     cache: Annotated[
@@ -108,16 +111,19 @@ def adapt(
 ) -> None:
     """Stage 2: real questions, from public data sets or about your own recordings."""
     from onecanvas_ros.core.config import RELEASED_MODEL
-    from onecanvas_ros.training.config import ADAPT
+    from onecanvas_ros.training.config import ADAPT, ADAPT_DEMO
 
     require_extra("train", "Training")
     bags = bags or []
     if questions and len(questions) != len(bags):
         raise typer.BadParameter("give one --questions for each --bag")
+    if furniture_scale != 1 and not drives:
+        raise typer.BadParameter("--furniture-scale applies to the drives of --sim; give that too")
     settings, changes = _settings(config, sets, model, size, default=RELEASED_MODEL)
-    recipe = ADAPT.changed(changes)
+    recipe = (ADAPT_DEMO if settings.model.name == "demo" else ADAPT).changed(changes)
     files = questions or [_questions_beside(each) for each in bags]
     found = _find(data, list(zip(bags, files, strict=True)), drives, settings)
+    found = dataclasses.replace(found, furniture_scale=furniture_scale)
     if not (data or "steps" in changes):
         asked = sum(len(own) for _, own in found.bags) + 100 * drives
         steps = max(math.ceil(_EPOCHS * asked / recipe.batch), _MIN_STEPS)

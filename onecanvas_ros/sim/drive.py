@@ -41,6 +41,7 @@ class Scenario:
     moves: how many things are moved, at even intervals.
     rest_s: how long the robot parks after each round.
     stack: a height map of boxes. With one, the robot circles it in a single large room.
+    furniture_scale: multiplies the size of all furniture, as in a nursery school.
     """
 
     seed: int
@@ -53,6 +54,7 @@ class Scenario:
     rest_s: float = 0.0
     camera_hz: int = 10
     stack: tuple[tuple[int, ...], ...] = ()
+    furniture_scale: float = 1.0
 
 
 def _level(pose: np.ndarray) -> tuple[float, ...]:
@@ -72,7 +74,11 @@ class Drive:
         self.scenario = scenario
         layout, path, moves, self._noise = np.random.default_rng(scenario.seed).spawn(4)
         self.stack = place_stack(np.array(scenario.stack), layout) if scenario.stack else None
-        world = self.stack.world if self.stack else make_world(scenario.rooms, layout)
+        world = (
+            self.stack.world
+            if self.stack
+            else make_world(scenario.rooms, layout, furniture_scale=scenario.furniture_scale)
+        )
         self.route = (
             Circle(self.stack, scenario.seconds, scenario.drift, path)
             if self.stack

@@ -153,7 +153,9 @@ class World:
         return replace(self, things=(*self.things[:index], new, *self.things[index + 1 :]))
 
 
-def make_world(room_count: int, rng: np.random.Generator, extra_m: float = 0.0) -> World:
+def make_world(
+    room_count: int, rng: np.random.Generator, extra_m: float = 0.0, furniture_scale: float = 1.0
+) -> World:
     """`extra_m` lengthens both sides of every room."""
     columns = math.ceil(math.sqrt(room_count))
     xs = np.cumsum([0, *rng.uniform(3.8, 8, columns) + extra_m])
@@ -182,7 +184,8 @@ def make_world(room_count: int, rng: np.random.Generator, extra_m: float = 0.0) 
         for kind in wanted:
             used = [each.colour for each in world.things if each.kind == kind]
             colour = min(rng.permutation(list(COLOURS)).tolist(), key=used.count)
-            width_m, depth_m, height_m = np.multiply(KINDS[kind][0], rng.uniform(0.8, 1.15))
+            scale = furniture_scale * rng.uniform(0.8, 1.15)
+            width_m, depth_m, height_m = np.multiply(KINDS[kind][0], scale)
             if thing := _place(world, kind, colour, index, (width_m, depth_m, height_m), rng):
                 world = replace(world, things=(*world.things, thing))
     return world

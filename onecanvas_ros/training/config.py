@@ -85,6 +85,18 @@ CURRICULUM = CanvasTrainConfig(
 )
 # 32 questions per step, as published, but packed four to a canvas instead of one.
 ADAPT = CanvasTrainConfig(steps=10_000, batch=8, pack=4)
+# For the `demo` checkpoint, which is 5,000 times smaller and barely moves at the published rate.
+ADAPT_DEMO = CanvasTrainConfig(
+    steps=80,
+    batch=4,
+    pack=60,
+    rank=32,
+    alpha=64,
+    rate=4e-4,
+    dropout=0,
+    embedding_rate_factor=1,
+    recompute=False,
+)
 
 # Published: eight GPUs, each with batch size 1 and eight gradient accumulation steps.
 _SUPERVISED = ViewsRecipe(

@@ -48,6 +48,7 @@ class Data:
     public: Sequence[PublicSource] = ()
     bags: Sequence[tuple[Path, Sequence[Question]]] = ()
     drives: int = 0
+    furniture_scale: float = 1.0  # of the simulated drives
 
     @property
     def scans(self) -> list[tuple[str, str]]:
@@ -63,6 +64,7 @@ class Data:
             **{each.name: len(each.questions) for each in self.public},
             **({"bags": [path.name for path, _ in self.bags]} if self.bags else {}),
             **({"simulated_drives": self.drives} if self.drives else {}),
+            **({"furniture_scale": self.furniture_scale} if self.furniture_scale != 1 else {}),
             "questions_sha256": digest.hexdigest()[:16],
         }
 

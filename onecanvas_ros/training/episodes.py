@@ -20,6 +20,7 @@ from onecanvas_ros.datasets.benchmarks import scene_origin
 from onecanvas_ros.datasets.curriculum.host_scenes import augmented_origin
 from onecanvas_ros.datasets.moments import walk
 from onecanvas_ros.datasets.questions import Question
+from onecanvas_ros.datasets.scenes import frame_revisions
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.sim.drive import Drive
 from onecanvas_ros.training import scenes, sim_questions
@@ -86,7 +87,10 @@ def read_episodes(
     """By source. The processes share the encoding, and each ends up with every episode."""
     jobs: dict[str, list[Callable[[], list[Episode]]]] = {
         OWN: [partial(_of_bag, *each, cache, config, layout) for each in data.bags],
-        SIMULATED: [partial(_of_drive, at, cache, config, layout) for at in range(data.drives)],
+        SIMULATED: [
+            partial(_of_drive, at, data.furniture_scale, cache, config, layout)
+            for at in range(data.drives)
+        ],
     }
     episodes = dict(_of_scans(data, cache, config, layout))
     for name, own in jobs.items():
@@ -112,7 +116,8 @@ def _of_scans(
     root, scans, frames = data.root, data.scans, config.memory.max_frames
 
     def identity(scan: tuple[str, str]) -> list[object]:
-        return [root, scan, frames, config.model.image_size]
+        revision = frame_revisions(scan[:1]).values()
+        return [root, scan, frames, config.model.image_size, *revision]
 
     def views(scan: tuple[str, str]) -> list[View]:
         return cache.scan(
@@ -165,10 +170,10 @@ def _of_bag(
 
 
 def _of_drive(
-    number: int, cache: FeatureCache, config: Config, layout: TokenLayout
+    number: int, furniture_scale: float, cache: FeatureCache, config: Config, layout: TokenLayout
 ) -> list[Episode]:
     drive, memory, viewer = (
-        sim_questions.training_drive(number),
+        sim_questions.training_drive(number, furniture_scale),
         Memory(config, layout),
         _Viewer(cache),
     )

@@ -38,12 +38,14 @@ _SHARES = {
 }
 
 
-def training_drive(number: int) -> Drive:
+def training_drive(number: int, furniture_scale: float = 1.0) -> Drive:
     """Mostly the default three rooms; also fewer and more, and second visits."""
     rng = np.random.default_rng(number)
     rooms = int(rng.choice([1, 2, 3, 4, 6], p=[0.05, 0.1, 0.6, 0.15, 0.1]))
     seconds = rng.choice([60, 100], p=[0.8, 0.2]) if rooms > 1 else 20
-    return Drive(Scenario(FIRST_SEED + number, float(seconds), rooms))
+    return Drive(
+        Scenario(FIRST_SEED + number, float(seconds), rooms, furniture_scale=furniture_scale)
+    )
 
 
 def moments_s(drive: Drive, times_s: np.ndarray) -> list[float]:

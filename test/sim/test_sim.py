@@ -15,6 +15,7 @@ from onecanvas_ros.memory.canvas.placement import offsets_from
 from onecanvas_ros.sim import box_room
 from onecanvas_ros.sim.drive import Drive, Scenario
 from onecanvas_ros.sim.questions import draw_questions
+from onecanvas_ros.sim.world import KINDS
 
 
 def driven(seed, **options):
@@ -132,3 +133,16 @@ def test_a_seed_gives_the_same_drive_and_nothing_is_overwritten(run, tmp_path):
     assert a == b != c
     status, _, errors = run("sim", "--out", tmp_path / "a")
     assert (status, "already holds a bag" in errors) == (1, True)
+
+
+def test_a_nursery_has_smaller_furniture_in_the_same_rooms(run, tmp_path):
+    options = "--seed", 5, "--rooms", 1, "--seconds", 12, "--furniture-scale"
+    assert run("sim", *options, "nan", "--out", tmp_path)[0] == 2
+    usual, small = (
+        Drive(Scenario(5, rooms=1, furniture_scale=each)).world_at(0) for each in (1, 0.6)
+    )
+
+    assert small.building == usual.building
+    for thing in small.things:
+        share = thing.bounds_m[1][2] / KINDS[thing.kind][0][2]
+        assert 0.6 * 0.8 <= share <= 0.6 * 1.15

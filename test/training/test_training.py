@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from support import TINY, assert_within, launch_two, observe_case, step_logits, tiny_config
 
 from onecanvas_ros import Engine, Origin
-from onecanvas_ros.core.errors import RunError
+from onecanvas_ros.core.errors import ConfigError, RunError
 from onecanvas_ros.core.records import TokenLayout
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.memory.canvas.placement import marked_token, place, place_cells
@@ -22,7 +22,7 @@ from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.loading import load_parts
 from onecanvas_ros.sim.drive import Scenario
 from onecanvas_ros.sim.writer import write_drive
-from onecanvas_ros.training import mixture, trainer
+from onecanvas_ros.training import mixture, sharding, trainer
 from onecanvas_ros.training.config import ADAPT, CURRICULUM
 from onecanvas_ros.training.data import Data, find_data
 from onecanvas_ros.training.episodes import Written
@@ -270,15 +270,32 @@ def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(
     assert list((tmp_path / "tensorboard").glob("events.*"))
 
 
-def test_two_processes_train_what_one_does(run, drive, tmp_path):
-    command = ["train", "adapt", "--bag", drive / "bag", "--model", TINY, "--json"]
-    command += sets(dropout=0, embedding_rate_factor=1, rate=1e-4)
+def test_two_sharded_processes_train_what_one_does_in_bfloat16(run, drive, tmp_path, monkeypatch):
+    """Each process encodes one of the bags."""
+    command = ["train", "adapt", *["--bag", drive / "bag"] * 2, "--model", TINY, "--json"]
+    command += [*sets(dropout=0, embedding_rate_factor=1, rate=1e-4, batch=4, steps=3)]
+    command += ["--set", "model.dtype=bfloat16"]
     assert run(*command, "--out", tmp_path / "one")[0] == 0
-    done = launch_two(*command, "--out", tmp_path / "two")
-    assert json.loads(done.stdout)["step"] == 4
-    one, two = (load_file(tmp_path / each / ADAPTER) for each in ("one", "two"))
-    torch.testing.assert_close(one, two, atol=2e-5, rtol=0)
-    assert max(each.abs().max() for key, each in one.items() if "lora_B" in key) > 1e-4
+    with monkeypatch.context() as patch:
+        for name in ("ACCELERATE_USE_FSDP", "FSDP_CPU_RAM_EFFICIENT_LOADING"):  # as --use_fsdp does
+            patch.setenv(name, "true")
+        launch_two(*command, "--out", tmp_path / "two")
+
+    assert (tmp_path / "two/checkpoint-3/pytorch_model_fsdp.bin").exists()
+    one, two = (
+        torch.cat([v.flatten() for k, v in load_file(each / ADAPTER).items() if "lora_B" in k])
+        for each in (tmp_path / "one", tmp_path / "two")
+    )
+    assert (one - two).norm() < 0.01 * one.norm()  # they start at zero
+    with pytest.raises(RunError, match="Resume it with 'accelerate launch --use_fsdp'"):
+        sharding.check_resumable(tmp_path / "two/checkpoint-3")
+
+
+@pytest.mark.parametrize("name", ["position_ids", "offsets_m"])
+def test_geometry_that_was_cast_down_is_refused(pupil, name):
+    batch = collate([random_pack(1, ["left"])], pupil.prompt)
+    with pytest.raises(ConfigError, match=r"geometry to torch\.bfloat16"):
+        TrainModel(pupil)(**batch | {name: batch[name].bfloat16()})
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -384,6 +401,7 @@ def test_a_held_out_scene_is_in_no_source_of_training():
         (["adapt"], 2, "--data, --bag or --sim"),
         (["adapt", "--sim", 1, "--set", "train.step=5"], 1, "no setting 'train.step'"),
         (["adapt", "--sim", 1, "--set", "train.rate=0"], 1, "train.rate is '0'"),
+        (["adapt", "--data", "{}", "--furniture-scale", 0.6], 2, "drives of --sim"),
         (["adapt", "--data", "{}"], 1, "holds none of"),
         (["adapt", "--bag", "{}/absent", "--questions", "q.csv"], 1, "absent"),
         (["curriculum", "--sim", 1, "--size", "2b", "--model", TINY], 2, "not both"),

@@ -9,7 +9,7 @@ from onecanvas_ros.core.config import Config, ModelConfig
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.loading import load_metric_embedding
 from onecanvas_ros.training import export, runs
-from onecanvas_ros.training.config import CanvasTrainConfig
+from onecanvas_ros.training.config import ADAPT_DEMO, CanvasTrainConfig
 from onecanvas_ros.training.data import Data
 from onecanvas_ros.training.demo import network, vocabulary
 from onecanvas_ros.training.demo.pretrain import train_base
@@ -34,17 +34,8 @@ RECIPES = {
     "curriculum": CanvasTrainConfig(
         steps=100, batch=16, device_batch=8, rank=8, alpha=16, rate=1e-4, **_SMALL
     ),
-    "adapt": CanvasTrainConfig(
-        steps=600,
-        batch=4,
-        pack=60,
-        rank=32,
-        alpha=64,
-        rate=4e-4,
-        held_out_share=0.1,
-        validation_samples=2400,
-        validation_steps=200,
-        **_SMALL,
+    "adapt": ADAPT_DEMO.changed(
+        {"steps": 600, "held_out_share": 0.1, "validation_samples": 2400, "validation_steps": 200}
     ),
 }
 DRIVES = {"curriculum": 12, "adapt": 80}
