@@ -7,6 +7,7 @@ from onecanvas_ros.model.canvas_model import CanvasModel
 from onecanvas_ros.model.checkpoint import read_checkpoint
 from onecanvas_ros.model.decoder import Decoder
 from onecanvas_ros.model.loading import load_parts
+from onecanvas_ros.model.quantization import unsupported_reason
 from onecanvas_ros.model.random_init import random_model
 
 
@@ -17,9 +18,13 @@ def whole_model(config: Config, shape: str | None, texts: Iterable[str]) -> Canv
     return load_parts(read_checkpoint(config.model), config.model)
 
 
-def load_for_comparison(config: Config, shape: str | None, texts: Iterable[str]) -> CanvasModel:
-    """A model for both the engine and the stock pipeline, with stop tokens disabled."""
+def load_for_comparison(
+    config: Config, shape: str | None, texts: Iterable[str], quantization: str = "none"
+) -> CanvasModel:
+    """A model with stop tokens disabled. Unless quantized, the stock pipeline can run it too."""
     model = whole_model(config, shape, texts)
-    model.decoder = Decoder(model.network, keep=True)
+    if error := unsupported_reason(quantization, model.network.device, model.network.dtype):
+        raise error
+    model.decoder = Decoder(model.network, quantization, keep=quantization == "none")
     model.prompt.stop_ids = set()
     return model

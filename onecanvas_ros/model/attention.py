@@ -3,9 +3,11 @@
 A query is (L, heads, d), a KV cache (2, KV heads, T, d), and a result (L, heads * d).
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import embedding_bag, pad, scaled_dot_product_attention
 
 _CPU_ROWS, _CPU_SCORES = 256, 3_000_000  # block sizes that fit in the CPU cache
 _FEW_ROWS = 64
@@ -20,13 +22,15 @@ def causal(query: Tensor, cache: Tensor) -> Tensor:
     if query.is_cuda:
         query = pad(query, (0, 0, 0, 0, 0, -length % GRAIN))
     cache = cache[:, :, : len(query)]
-    if query.dtype == torch.float32:  # the float32 kernel lacks grouped-query attention
+    if query.is_cuda and query.dtype == torch.float32:  # that kernel lacks grouped-query attention
         cache = cache.repeat_interleave(query.shape[1] // cache.shape[1], dim=1)
     return _fused(query, cache, None)[:length]
 
 
 def masked(query: Tensor, cache: Tensor, bias: Tensor) -> Tensor:
     """Attention with an additive (L, T) `bias`: 0 where a token may attend, else -inf."""
+    if len(query) == 1 and query.is_cpu:
+        return _one_row_on_cpu(query[0], cache, bias)
     if len(query) == 1 and _has_one_row_kernel(query):
         return _fused(query, cache, bias)
     grouped, (keys, values) = _grouped(query, cache), cache
@@ -37,6 +41,32 @@ def masked(query: Tensor, cache: Tensor, bias: Tensor) -> Tensor:
     rows, bias = grouped.flatten(1, 2)[None], bias.repeat(grouped.shape[1], 1)
     output = scaled_dot_product_attention(rows, keys[None], values[None], bias)
     return _rows(output[0].unflatten(1, grouped.shape[1:3]))
+
+
+def _one_row_on_cpu(query: Tensor, cache: Tensor, bias: Tensor) -> Tensor:
+    """Reads the cache in place, twice as fast as kernels that repack it for many rows.
+
+    `bias` may cover only the first keys; the others are then left out.
+    """
+    (_, kv_heads, capacity, width), length = cache.shape, bias.shape[1]
+    keys, grouped = cache[0, :, :length], query.float().view(kv_heads, -1, width).mT
+    if keys.dtype == torch.float32:
+        scores = torch.bmm(keys, grouped)
+    else:
+        one = torch.empty(length, width)  # a head at a time stays in the CPU cache
+        scores = torch.stack([one.copy_(each) @ grouped[head] for head, each in enumerate(keys)])
+    shares = torch.add(bias, scores.mT.reshape(-1, length), alpha=width**-0.5).softmax(dim=1)
+    slots, firsts = _value_slots(len(query), kv_heads, capacity, length)
+    values, shares = cache[1].flatten(0, 1), shares.view(-1).to(cache.dtype)
+    return embedding_bag(slots, values, firsts, mode="sum", per_sample_weights=shares).view(1, -1)
+
+
+@lru_cache(maxsize=1)  # the same for every layer
+def _value_slots(heads: int, kv_heads: int, capacity: int, length: int) -> tuple[Tensor, Tensor]:
+    """The rows of the flattened values that each query head reads, and where each head begins."""
+    head = torch.arange(heads)
+    slots = (head // (heads // kv_heads) * capacity)[:, None] + torch.arange(length)
+    return slots.flatten(), head * length
 
 
 def _has_one_row_kernel(query: Tensor) -> bool:

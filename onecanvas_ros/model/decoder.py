@@ -13,10 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from onecanvas_ros.model import attention
+from onecanvas_ros.model import attention, one_row
+from onecanvas_ros.model.cpu_kernels import limit_cpu_kernels
 from onecanvas_ros.model.cuda_graphs import Compiled, CudaGraphCache, paced
 from onecanvas_ros.model.layer import Layer
-from onecanvas_ros.model.quantization import limit_cpu_kernels
+from onecanvas_ros.model.quantization import is_cpu_int8, output_head
 from onecanvas_ros.model.tokens import Tokens, text_tokens
 
 PASS_ROWS = 512  # most tokens in one forward pass after the prefix
@@ -39,12 +40,16 @@ class Decoder:
         self._like = self._text.norm.weight
         self._device = self._like.device
         self._layers = [Layer(each, self._like, quantization, keep) for each in self._text.layers]
+        self._head = output_head(network.lm_head, quantization)
         self._pre_attention: Callable[..., Any] = Layer.pre_attention
         self._post_attention: Callable[..., Any] = Layer.post_attention
         self._graphs = CudaGraphCache(self._device) if self._device.type == "cuda" else None
         # A CPU is faster on blocks that fit its cache; a GPU on a few large kernels. On a GPU the
         # KV cache never shrinks and seldom grows, since reallocation invalidates the CUDA graphs.
         self._block, self._spare = (4096, 2 * PASS_ROWS) if self._graphs else (512, 256)
+        self._is_cpu_int8 = is_cpu_int8(quantization, self._device)
+        if self._is_cpu_int8:
+            self._block = 360  # FBGEMM works on 120 rows at a time, or on 384 with VNNI
         self._prefix = self._end = 0
         self.release()
 
@@ -128,7 +133,7 @@ class Decoder:
         return torch.cat([self._extend(tokens[rows], owners[rows], check) for rows in passes])
 
     def logits(self, states: Tensor) -> Tensor:
-        return self.network.lm_head(self._text.norm(states)).float()
+        return self._head(self._text.norm(states)).float()
 
     @property
     def _capacity(self) -> int:
@@ -179,11 +184,16 @@ class Decoder:
         seen = earlier & ((self._owners == _PREFIX) | (self._owners == owners[:, None]))
         bias = torch.where(seen, 0, -torch.inf).to(hidden.dtype)
         angles = self._rope(position_ids)
+        pre_attention, post_attention = self._pre_attention, self._post_attention
+        if len(hidden) == 1 and not self._graphs:
+            bias = bias[:, : self._end + 1]
+            if self._is_cpu_int8:
+                pre_attention, post_attention = one_row.pre_attention, one_row.post_attention
         for index, (layer, cache) in enumerate(zip(self._layers, self._kv_cache, strict=True)):
             check()
-            query, entries = self._pre_attention(layer, hidden, *angles)
+            query, entries = pre_attention(layer, hidden, *angles)
             cache.index_copy_(2, slots, entries.permute(1, 2, 0, 3))
-            hidden = self._post_attention(layer, hidden, attention.masked(query, cache, bias))
+            hidden = post_attention(layer, hidden, attention.masked(query, cache, bias))
             if index + 1 < len(features):
                 hidden += features[index + 1]
         return hidden

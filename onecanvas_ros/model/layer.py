@@ -21,7 +21,7 @@ class Layer(nn.Module):
     def __init__(self, stock: Any, like: Tensor, quantization: str, keep: bool) -> None:
         super().__init__()
 
-        def fuse(*parts: nn.Linear) -> nn.Module:
+        def fuse(*parts: nn.Linear) -> Any:
             if any(each.bias is not None for each in parts):
                 raise CheckpointError("The model's attention has biases.", "Use a Qwen3-VL.")
             made = matrix(torch.cat([each.weight.data.to(like) for each in parts]), quantization)
@@ -43,17 +43,17 @@ class Layer(nn.Module):
         self.mlp_norm_weight = stock.post_attention_layernorm.to(like).weight
         self.q_norm_weight = attention.q_norm.to(like).weight
         self.k_norm_weight = attention.k_norm.to(like).weight
-        self._epsilon = stock.input_layernorm.variance_epsilon
+        self.epsilon = stock.input_layernorm.variance_epsilon
         config = attention.config
-        self._heads = config.num_attention_heads, *[config.num_key_value_heads] * 2
+        self.heads = config.num_attention_heads, *[config.num_key_value_heads] * 2
 
     def _normed(self, rows: Tensor, weight: Tensor) -> Tensor:
-        return rms_norm(rows, weight.shape, weight, self._epsilon)
+        return rms_norm(rows, weight.shape, weight, self.epsilon)
 
     def pre_attention(self, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
         """From (L, width) and (L, 1, d): the (L, heads, d) query, and (L, 2, KV heads, d)."""
         projected = self.qkv_proj(self._normed(hidden, self.input_norm_weight))
-        query, keys, values = projected.unflatten(1, (sum(self._heads), -1)).split(self._heads, 1)
+        query, keys, values = projected.unflatten(1, (sum(self.heads), -1)).split(self.heads, 1)
         query = self._normed(query, self.q_norm_weight)
         keys = self._normed(keys, self.k_norm_weight)
         query, keys = (each * cos + rotate_half(each) * sin for each in (query, keys))

@@ -3,7 +3,7 @@
 import logging
 import os
 import pickle
-import re
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +19,7 @@ from transformers.utils import logging as transformers_logging
 
 from onecanvas_ros.core.config import Config, ModelConfig
 from onecanvas_ros.core.errors import CheckpointError, ConfigError, DeviceError, OutOfMemoryError
+from onecanvas_ros.model import cpu_kernels
 from onecanvas_ros.model.canvas_model import CanvasModel, plain_memory_errors, release_device_memory
 from onecanvas_ros.model.checkpoint import Checkpoint, EmbeddingSpec
 from onecanvas_ros.model.decoder import Decoder
@@ -76,9 +77,7 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        # PyTorch's own check also accepts CPUs that only emulate bfloat16, slowly.
-        flags = Path("/proc/cpuinfo")
-        native = flags.exists() and bool(re.search(r"bf16\b", flags.read_text()))
+        native = cpu_kernels.has_bfloat16()
     return torch.bfloat16 if native else torch.float32
 
 
@@ -125,7 +124,8 @@ def load_network(
     Given a `quantization`, even "none", it is for a `Decoder`: unless `whole`, its text layers stay
     mapped from their files, for that to take one at a time. So they never need room all at once.
     """
-    if error := unsupported_reason(quantization or "none", device, dtype):
+    is_checked = quantization or device.type != "cpu"  # any CPU can export in bfloat16
+    if is_checked and (error := unsupported_reason(quantization or "none", device, dtype)):
         raise error
     with load_context(base.folder):
         require_free_memory(Qwen3VLConfig.from_pretrained(base.folder), dtype, device, quantization)
@@ -175,6 +175,8 @@ def load_parts(
     network, processor = load_network(base, device, dtype, quantization, whole)
     if checkpoint.templates:
         _log.warning("%s knows the simulator alone, and guesses at real scenes.", base.name)
+    if checkpoint.adapters or "peft" in sys.modules:  # as in training
+        preimport_bitsandbytes()
     for adapter in checkpoint.adapters:
         adapter.fetch_weights()
         _log.info("Merging %s", adapter.label)
@@ -215,10 +217,14 @@ def _read_tensors(path: Path) -> dict[str, Any]:
         raise CheckpointError(f"{path} does not hold plain tensors.", _FETCH_AGAIN) from error
 
 
-def _merge(network: Any, adapter: Source) -> Any:
+def preimport_bitsandbytes() -> None:
+    """Call this before peft or trl imports it, since it would then ask the hub for code."""
     if find_spec("bitsandbytes"):
         with _LOADING:
-            import_bitsandbytes()  # before peft does
+            import_bitsandbytes()
+
+
+def _merge(network: Any, adapter: Source) -> Any:
     from peft import PeftConfig, PeftModel
 
     if not (adapter.folder / "adapter_model.safetensors").is_file():

@@ -14,7 +14,8 @@ from onecanvas_ros.core.errors import OutOfMemoryError
 from onecanvas_ros.core.records import TokenLayout
 from onecanvas_ros.model import hub
 from onecanvas_ros.model.checkpoint import missing_package
-from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT, hardware_lack
+from onecanvas_ros.model.cpu_kernels import int8_kernels
+from onecanvas_ros.model.quantization import BYTES_PER_WEIGHT, hardware_lack, is_cpu_int8
 
 _log = logging.getLogger(__name__)
 # A query's peak memory, as a KV cache of this many tokens. It was measured at 2,560 and 9,600.
@@ -33,6 +34,14 @@ def model_bytes(hf_config: Any, dtype: torch.dtype, quantization: str) -> float:
     in_layers = sum(each.numel() for each in network.model.language_model.layers.parameters())
     others = network.num_parameters() - in_layers + _WORKING_TOKENS * _cached_per_token(hf_config)
     return in_layers * BYTES_PER_WEIGHT.get(quantization, dtype.itemsize) + others * dtype.itemsize
+
+
+def _cpu_int8_copies(hf_config: Any) -> int:
+    """The bytes of the 8-bit output head, and of any second packing of the layers."""
+    text = hf_config.text_config
+    attention = 2 * (text.num_attention_heads + text.num_key_value_heads) * text.head_dim
+    in_layers = text.num_hidden_layers * (attention + 3 * text.intermediate_size)
+    return int(text.hidden_size * (text.vocab_size + bool(int8_kernels().for_prefill) * in_layers))
 
 
 def _cached_per_token(hf_config: Any) -> int:
@@ -116,7 +125,8 @@ def require_free_memory(
 
     def size(dtype: torch.dtype, form: str) -> float:
         growth = growth_bytes(hf_config, dtype, engine) if engine else 0
-        return model_bytes(hf_config, dtype, form) + growth
+        copies = _cpu_int8_copies(hf_config) if is_cpu_int8(form, device) else 0
+        return model_bytes(hf_config, dtype, form) + copies + growth
 
     now = quantization or "none"
     needed, free = size(dtype, now), free_bytes(device)

@@ -13,13 +13,14 @@ from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from onecanvas_ros.core.config import ModelConfig
+from onecanvas_ros.model.cpu_kernels import limit_cpu_kernels
 from onecanvas_ros.model.hub import locate
 from onecanvas_ros.model.loading import choose_device, choose_dtype, load_context
 from onecanvas_ros.model.quantization import (
     BYTES_PER_WEIGHT,
     Fp8,
-    limit_cpu_kernels,
     matrix,
+    output_head,
     unsupported_reason,
 )
 
@@ -73,6 +74,7 @@ def score_quantizations(name: str, config: ModelConfig, passages: int) -> dict[s
         for key, module in list(network.base_model.named_modules()):
             if isinstance(module, nn.Linear):
                 network.base_model.set_submodule(key, _Quantized(module, form, bool(reason)))
+        network.set_output_embeddings(output_head(network.get_output_embeddings(), form))
         networks[f"{form}_emulated" if reason else form] = network
 
     sums = {form: torch.zeros(3, device=device) for form in networks}

@@ -16,7 +16,7 @@ def describe_hardware(model: CanvasModel) -> dict[str, str]:
     return {
         "device": torch.cuda.get_device_name(device)
         if on_gpu
-        else f"{torch.get_num_threads()} CPU threads",
+        else f"{torch.get_num_threads()} CPU threads, {torch.backends.cpu.get_cpu_capability()}",
         "dtype": str(model.network.dtype).removeprefix("torch."),
         "torch": torch.__version__,
     }

@@ -6,17 +6,19 @@ and bitsandbytes' wheels do not run on a Jetson, where 8 bits matter most.
 
 import logging
 import math
-import os
 import sys
+from functools import cache
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import scipy.linalg
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from onecanvas_ros.core.errors import ConfigError
+from onecanvas_ros.model import cpu_kernels
 from onecanvas_ros.model.checkpoint import missing_package
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "fp8": 1.0, "nf4": 0.5 + 4 / 64}  # nf4: one scale per 64
@@ -40,11 +42,14 @@ def hardware_lack(
     def lacks(form: str) -> bool:
         if form == "fp8" and (not has or dtype != torch.bfloat16):
             return True
+        if form == "bfloat16" and device.type == "cpu":  # emulated, at a quarter of float32's speed
+            return not cpu_kernels.has_bfloat16()
         return has is not None and has < _LEAST_CAPABILITY.get(form, (0, 0))
 
     causes, settings = [], []
     if dtype == torch.bfloat16 and lacks("bfloat16"):
-        causes.append("model.dtype=bfloat16 needs a GPU of compute capability 8.0 or later.")
+        needs = "a GPU of compute capability 8.0 or later" if has else "a CPU with its instructions"
+        causes.append(f"model.dtype=bfloat16 needs {needs}.")
         settings.append("model.dtype=auto")
     if lacks(quantization):
         gpu = "a GPU of compute capability {}.{} or later".format(*_LEAST_CAPABILITY[quantization])
@@ -70,30 +75,24 @@ def import_bitsandbytes() -> Any:
     return bitsandbytes
 
 
-def limit_cpu_kernels() -> None:
-    """Limit oneDNN's kernel caches. Call this before the first CPU matmul.
-
-    oneDNN builds a kernel per shape, and canvas lengths vary. By default PyTorch and oneDNN each
-    cache 1,024 kernels, which takes a gigabyte.
-    """
-    for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "256")  # enough for a prefill of 9,600 tokens
-
-
 def matrix(weight: Tensor, quantization: str) -> nn.Module:
     """A linear layer without bias for the (outputs, inputs) weight."""
-    if quantization == "int8" and weight.is_cpu and torch.cpu._is_vnni_supported():
-        return PackedInt8(weight)
+    if quantization == "int8" and weight.is_cpu:
+        return CpuInt8(weight)
     if quantization != "none":
         return {"int8": Int8, "fp8": Fp8, "nf4": Nf4}[quantization](weight)
-    packs = weight.is_cpu and weight.dtype == torch.bfloat16 and _has_bfloat16_kernels()
+    packs = weight.is_cpu and weight.dtype == torch.bfloat16 and cpu_kernels.packs_bfloat16()
     return Packed(weight) if packs else Plain(weight)
 
 
-def _has_bfloat16_kernels() -> bool:
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(
-        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+def is_cpu_int8(quantization: str, device: torch.device) -> bool:
+    return quantization == "int8" and device.type == "cpu"
+
+
+def output_head(stock: nn.Linear, quantization: str) -> nn.Module:
+    """The layer that gives the logits."""
+    is_int8 = is_cpu_int8(quantization, stock.weight.device) and stock.bias is None
+    return Int8Head(stock) if is_int8 else stock
 
 
 def _constant(tensor: Tensor) -> nn.Parameter:
@@ -114,16 +113,29 @@ class Packed(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 512)
+        self._multiply = cpu_kernels.onednn_bfloat16(weight)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows, self._packed, None, "none", [], "")
+        return self._multiply(rows)
 
 
 def _scaled(rows: Tensor, largest: float) -> tuple[Tensor, Tensor]:
     """Rows scaled to an absolute maximum of `largest`, in float32, and their (L, 1) scales."""
     scale = rows.abs().amax(dim=1, keepdim=True).float().clamp_min(1e-12) / largest
     return rows.to(torch.float32, copy=True).mul_(1 / scale), scale
+
+
+@cache
+def _rotation(size: int) -> np.ndarray:
+    return scipy.linalg.hadamard(size, np.float32)
+
+
+def _hadamard(weight: Tensor) -> Tensor:
+    return torch.from_numpy(_rotation(math.gcd(weight.shape[1], 64))).to(weight)
+
+
+def _rotated(rows: Tensor, rotation: Tensor) -> Tensor:
+    return (rows.reshape(-1, len(rotation)) @ rotation).view(rows.shape)
 
 
 class Int8(nn.Module):
@@ -135,14 +147,12 @@ class Int8(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        size = math.gcd(weight.shape[1], 64)
-        self.rotation = _constant(torch.from_numpy(scipy.linalg.hadamard(size)).to(weight))
+        self.rotation = _constant(_hadamard(weight))
         codes, scale = self._quantize(weight)
-        self.weight, self.scale = _constant(codes), _constant(scale.T / size)
+        self.weight, self.scale = _constant(codes), _constant(scale.T / len(self.rotation))
 
     def _quantize(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        rotated = rows.reshape(-1, len(self.rotation)) @ self.rotation
-        scaled, scale = _scaled(rotated.view(rows.shape), 127)
+        scaled, scale = _scaled(_rotated(rows, self.rotation), 127)
         return scaled.round_().to(torch.int8), scale
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -153,22 +163,59 @@ class Int8(nn.Module):
         return sums.float().mul_(scale).mul_(self.scale).to(rows.dtype)
 
 
-class PackedInt8(Int8):
-    """For CPUs with VNNI, where oneDNN also applies the weight scales."""
+class CpuInt8(nn.Module):
+    """The quantization of `Int8`, on the kernel that suits this CPU."""
 
-    def __init__(self, weight: Tensor) -> None:
-        super().__init__(weight)
-        self._packed = torch.ops.onednn.qlinear_prepack(self.weight.data, None)
-        self._offsets = torch.zeros(len(weight), dtype=torch.long)
-        del self.weight
+    def __init__(self, weight: Tensor, prefills: bool = True) -> None:
+        super().__init__()
+        kernels = cpu_kernels.int8_kernels()
+        self._rotation = _hadamard(weight)
+        codes, scales = torch.empty_like(weight, dtype=torch.int8), torch.empty(len(weight))
+        for rows in (slice(first, first + 256) for first in range(0, len(weight), 256)):
+            rotated = _rotated(weight[rows].float(), self._rotation.float())
+            largest = _largest(rotated)
+            if kernels.saturates:  # costs half a bit, where 7-bit weights would cost one
+                largest = largest.maximum(_largest(rotated[:, ::2] + rotated[:, 1::2]))
+            codes[rows] = rotated.mul_(127 / largest).round_()
+            scales[rows] = largest[:, 0] / (127 * len(self._rotation))
+        self._few = self._many = kernels.usual(codes, scales)
+        if prefills and kernels.for_prefill:
+            self._many = kernels.for_prefill(codes, scales)
 
     def forward(self, rows: Tensor) -> Tensor:
-        codes, scale = self._quantize(rows)
-        unsigned = codes.view(torch.uint8).bitwise_xor_(128)  # adds 128
-        weights = self._packed, self.scale[0], self._offsets, None
-        return torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, 128, *weights, 1.0, 0, rows.dtype, "none", [], ""
-        ).mul_(scale.to(rows.dtype))
+        rotated = _rotated(rows, self._rotation).float()
+        scale, multiply = _largest(rotated) / 127, self._few if len(rows) < 32 else self._many
+        return multiply(rotated.div_(scale)).mul_(scale).to(rows.dtype)
+
+    def one_row(self, row: np.ndarray) -> np.ndarray:
+        """As `forward`, for one float32 row of any shape."""
+        size = len(self._rotation)
+        # As vectors, since one matrix product would start BLAS threads that fight PyTorch's.
+        rotated = (row.reshape(-1, 1, size) @ _rotation(size)).reshape(1, -1)
+        scale = max(float(np.abs(rotated).max()), 1e-12) / 127
+        return self._few(torch.from_numpy(rotated / scale)).numpy() * scale
+
+
+def _largest(rows: Tensor) -> Tensor:
+    return rows.amax(1, keepdim=True).maximum(-rows.amin(1, keepdim=True)).clamp_min_(1e-12)
+
+
+class Int8Head(nn.Module):
+    """Finds the likeliest tokens in 8 bits, and gives those their unquantized logits.
+
+    Reading the whole unquantized matrix would take a third of a token's time at the 2B size.
+    """
+
+    def __init__(self, stock: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.rough = stock.weight, CpuInt8(stock.weight.data, prefills=False)
+
+    def forward(self, states: Tensor) -> Tensor:
+        rows = states.reshape(-1, states.shape[-1])
+        logits = self.rough(rows)
+        likeliest = logits.topk(min(32, len(self.weight)), sorted=False).indices
+        exact = torch.linalg.vecdot(self.weight[likeliest].float(), rows[:, None].float())
+        return logits.scatter_(1, likeliest, exact.to(logits)).view(*states.shape[:-1], -1)
 
 
 class Fp8(nn.Module):

@@ -179,8 +179,7 @@ class TestTheDoctor:
         problems, notes = doctor("--set", "model.quantization=int8")
         assert (problems, "and int8" in notes) == ("[]", True)
 
-        monkeypatch.setattr("onecanvas_ros.model.quantization.Int8.forward", lambda _, x: 0 * x)
-        monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)
+        monkeypatch.setattr("onecanvas_ros.model.quantization.CpuInt8.forward", lambda _, x: 0 * x)
         assert "matrix product differs" in doctor("--set", "model.quantization=int8")[0]
 
 

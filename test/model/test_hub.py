@@ -222,8 +222,16 @@ def test_small_files_serve_offline_where_no_weights_are_needed(hub):
 
 
 @pytest.mark.skipif(not find_spec("bitsandbytes"), reason="needs bitsandbytes")
-def test_bitsandbytes_asks_the_hub_for_no_kernel(hub, tmp_path):
-    script = "from onecanvas_ros.model.quantization import import_bitsandbytes as f; f()"
+def test_bitsandbytes_asks_the_hub_for_no_kernel_when_training_adds_lora(hub, tmp_path):
+    script = f"""
+import peft, sys
+from onecanvas_ros.core.config import ModelConfig
+from onecanvas_ros.model import checkpoint, loading
+config = ModelConfig(name={str(TINY)!r}, device="cpu")
+model = loading.load_parts(checkpoint.read_checkpoint(config), config)
+peft.get_peft_model(model.network, peft.LoraConfig(target_modules=["q_proj"]))
+assert "bitsandbytes" in sys.modules
+"""
     own = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0"}
 
     subprocess.run([sys.executable, "-c", script], env=os.environ | own, check=True)

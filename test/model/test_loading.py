@@ -9,10 +9,13 @@ from support import tiny_config
 
 from onecanvas_ros import Engine, Locator
 from onecanvas_ros.depth.fallback import DepthFallback
+from onecanvas_ros.model import cpu_kernels
 
 
 def test_models_that_are_asked_for_at_once_load_in_turn(tmp_path, monkeypatch):
     """from_pretrained patches the default dtype and weight tying for the whole process."""
+    cpu_kernels.packs_bfloat16()
+    monkeypatch.setattr(cpu_kernels, "has_bfloat16", lambda: True)
     save_detector(tmp_path / "detector")
     settings = {"locate.model": str(tmp_path / "detector"), "model.dtype": "bfloat16"}
     config = tiny_config({**settings, "depth.model": str(save_v2(tmp_path / "depth"))})
