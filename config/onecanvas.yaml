@@ -187,6 +187,9 @@
       reuse_within_m: 0.02
       # The same for its heading. (at least 0)
       reuse_within_rad: 0.01
+      # For this long, a moving robot's last canvas answers sizes, counts and distances between
+      # things, unless it lacks something of the room; 0 never does. (at least 0)
+      reuse_for_s: 30.0
       # The node prefills ahead of any question once the robot and its view have been still this
       # long; 0 never does. (at least 0)
       rest_s: 1.5
@@ -214,6 +217,8 @@
       segmenter: "facebook/sam2.1-hiera-tiny"
       # Weakest detection that counts; 0 takes the usual one for the detector's kind. (at least 0)
       min_score: 0.0
+      # After its first search, the node searches new keyframes in the background.
+      index: true
       # For a detector that takes any size, as DETR does: a frame's short side is enlarged to
       # this. More finds smaller things, more slowly. (at least 64, at most 2048)
       min_side_px: 480

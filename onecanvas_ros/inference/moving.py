@@ -57,4 +57,4 @@ def _covers_room(canvas: Canvas, wanted: Selection) -> bool:
     new_m = coverage.unshown_m(wanted.keyframes, canvas.keyframes)
     heights_m = new_m[:, 2] - floor.height_m
     new_m = new_m[(heights_m > _HEIGHTS_M[0]) & (heights_m < _HEIGHTS_M[1])]
-    return np.count_nonzero(room.has(new_m)) <= _NEW_VOXELS
+    return bool(room.has(new_m).sum() <= _NEW_VOXELS)

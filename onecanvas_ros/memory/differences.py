@@ -110,9 +110,8 @@ def _drift(
     """For the views of one earlier visit, their shift onto this one."""
     is_now = ways_m <= _NEAR_M
     now = [new, *(older[each] for each in np.flatnonzero(is_now).tolist()[-2:-12:-2])]
-    visit = [
-        older[each] for each in np.flatnonzero((np.abs(ways_m - ways_m[at]) < _NEAR_M) & ~is_now)
-    ]
+    is_then = (np.abs(ways_m - ways_m[at]) < _NEAR_M) & ~is_now
+    visit = [older[each] for each in np.flatnonzero(is_then).tolist()]
     return dict.fromkeys(visit, without_drift(now, visit, slack_m))
 
 

@@ -1,4 +1,4 @@
-"""Searches new keyframes ahead of any request, once a request has shown that measuring is in use."""
+"""Searches new keyframes ahead of any request, once measuring is in use."""
 
 import logging
 

@@ -207,6 +207,8 @@ class Locator:
         guessed = Counter(each.name for each in self.guesses(keyframes, lambda share: check()))
         likely = [(name,) for name, _ in guessed.most_common(_INDEXED_NAMES)]
         for names in dict.fromkeys([*reversed(self._asked), *likely]):
+            if keyframes is not self.memory.keyframes:  # the new frames matter more
+                return
             find = partial(
                 self._find, names, self._current(keyframes), Options(), lambda share: check(), None
             )

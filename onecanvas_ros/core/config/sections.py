@@ -428,7 +428,7 @@ class LocateConfig(Section):
     )
     index: bool = Field(
         default=True,
-        description="After its first search, the node searches each new keyframe in the background.",
+        description="After its first search, the node searches new keyframes in the background.",
     )
     min_side_px: int = Field(
         default=480,
