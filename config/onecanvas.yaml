@@ -217,6 +217,9 @@
       segmenter: "facebook/sam2.1-hiera-tiny"
       # Weakest detection that counts; 0 takes the usual one for the detector's kind. (at least 0)
       min_score: 0.0
+      # Disk space for what the models make of each frame. The commands ask, locate, changes and
+      # mcp take 2000 unless it is set. (at least 0)
+      cache_mb: 0.0
       # After its first search, the node searches new keyframes in the background.
       index: true
       # For a detector that takes any size, as DETR does: a frame's short side is enlarged to

@@ -18,6 +18,7 @@ from onecanvas_ros.cli.options import (
     load_config,
     print_json,
     progress,
+    with_cache,
 )
 from onecanvas_ros.cli.sources import (
     DEPTH_NOTES,
@@ -62,7 +63,7 @@ def ask(
 
     # Whatever can be refused is refused before the weights are fetched.
     fixed_origin = given_origin(origin, pose)
-    settings = load_config(config, sets, model, method)
+    settings = with_cache(load_config(config, sets, model, method))
     asking = chosen_method(method, settings)
     if asking == "three_view" and (pose or origin is OriginName.centroid):
         raise typer.BadParameter("--method three-view looks from the camera")

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from onecanvas_ros.cli.options import ConfigFile, Json, Sets, load_config, print_json, progress
+from onecanvas_ros.cli.options import (
+    ConfigFile,
+    Json,
+    Sets,
+    load_config,
+    print_json,
+    progress,
+    with_cache,
+)
 from onecanvas_ros.cli.sources import At, Source, check_out, check_source, replayed
 
 if TYPE_CHECKING:
@@ -126,7 +134,7 @@ def _locator(
     from onecanvas_ros.model.checkpoint import read_layout
     from onecanvas_ros.objects import Locator
 
-    settings = load_config(file, sets, model)
+    settings = with_cache(load_config(file, sets, model))
     if detector is not None:
         settings = Config.from_settings({**settings.settings(), "locate.model": detector})
     check_source(source)

@@ -7,7 +7,15 @@ from typing import Annotated
 
 import typer
 
-from onecanvas_ros.cli.options import ConfigFile, Model, NodeName, Sets, load_config, require_ros
+from onecanvas_ros.cli.options import (
+    ConfigFile,
+    Model,
+    NodeName,
+    Sets,
+    load_config,
+    require_ros,
+    with_cache,
+)
 from onecanvas_ros.cli.sources import At, check_source
 from onecanvas_ros.core.extras import require_extra
 
@@ -33,7 +41,7 @@ def mcp(
     robot: Robot
     if source:
         check_source(source := source.expanduser())
-        robot = RecordedRobot(source, load_config(config, sets, model), at)
+        robot = RecordedRobot(source, with_cache(load_config(config, sets, model)), at)
     elif at is not None or model or config or sets:
         raise typer.BadParameter("--at, --model, --config and --set need a SOURCE")
     else:

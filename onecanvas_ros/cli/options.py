@@ -84,6 +84,11 @@ def load_config(
     return Config.from_settings(given_settings(file, sets, model, method))
 
 
+def with_cache(config: "Config") -> "Config":
+    """For a command that searches a recording, which is likely to be searched again."""
+    return type(config).from_settings({"locate.cache_mb": 2000, **config.settings()})
+
+
 def method_of(name: MethodName | None) -> "Method":
     return cast("Method", (name or MethodName.canvas).name)
 

@@ -28,7 +28,7 @@ class CropClassifier(TwoTowers):
         """The crop's embedding. Its dot product with a name's embedding is that name's logit."""
         seen = self._cache.setdefault(photo, {})
         if box not in seen:
-            seen[box] = self._encode(photo, box)
+            (seen[box],) = self._recall(photo, box, lambda: (self._encode(photo, box),))
         return seen[box]
 
     def _encode(self, photo: KeyframeImages, box: Box) -> np.ndarray:

@@ -128,7 +128,8 @@ class _Owl(_Detector, TwoTowers):
 
     def proposals(self, photo: KeyframeImages) -> tuple[np.ndarray, np.ndarray]:
         if photo not in self._cache:
-            self._cache[photo] = self._encode(photo)
+            embeddings, boxes = self._recall(photo, "", lambda: self._encode(photo))
+            self._cache[photo] = embeddings, boxes
         return self._cache[photo]
 
     def detect(self, keyframe: Keyframe, names: tuple[str, ...]) -> list[Detection]:

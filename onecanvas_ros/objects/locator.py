@@ -109,7 +109,7 @@ class Locator:
         self._settings = memory.config.locate.model_copy()
         self._found_in: list[weakref.ref[Keyframe]] = []
         self._guesses: list[Guess] | None = None
-        self._extra_labels: list[str] = []
+        self._extras: list[CropClassifier | Segmenter] = []
 
     @classmethod
     def from_config(cls, config: Config | None = None) -> "Locator":
@@ -128,12 +128,19 @@ class Locator:
     def label(self) -> str:
         """The models in use."""
         source = getattr(self._detector, "source", None)
-        return " + ".join([source.label if source else "own detector", *self._extra_labels])
+        return " + ".join(
+            [
+                source.label if source else "own detector",
+                *(each.source.label for each in self._extras),
+            ]
+        )
 
     def load(self) -> None:
         """Fetch and load the models now, and not at the first request."""
         getattr(self.detector, "load", lambda: None)()
         if isinstance(self._finder, Recognizer):
+            for each in self._extras:
+                each.load()
             self._finder.warm_up()
 
     def names(self, text: str) -> tuple[str, ...]:
@@ -302,16 +309,16 @@ class Locator:
         )
 
     def _optional_model(self, make: Callable[[Config], _T], name: str) -> _T | None:
-        """Load an optional model. If it cannot be downloaded, continue with the detector alone."""
+        """Fetch an optional model. If it cannot be downloaded, continue with the detector alone."""
         if name == "none":
             return None
         try:
             model = make(self.memory.config)
-            model.load()
+            model.fetch()
         except DownloadError as error:
             _log.warning("Objects are found less reliably without %s. %s", name, error)
             return None
-        self._extra_labels.append(model.source.label)
+        self._extras.append(model)
         return model
 
     def _find(

@@ -1,20 +1,18 @@
 """What the detectors and the crop classifier share: loading, errors, and embeddings of names."""
 
-import hashlib
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from huggingface_hub import cached_assets_path
 
-from onecanvas_ros.core.atomic_io import replacing
 from onecanvas_ros.core.config import Config
 from onecanvas_ros.core.errors import CheckpointError, InvalidQueryError, OutOfMemoryError
+from onecanvas_ros.core.records import KeyframeImages
 from onecanvas_ros.model import hub, memory_check
 from onecanvas_ros.model.canvas_model import plain_memory_errors
 from onecanvas_ros.model.loading import (
@@ -23,10 +21,13 @@ from onecanvas_ros.model.loading import (
     load_context,
     refuse_mismatched_keys,
 )
+from onecanvas_ros.objects.disk_cache import Arrays, DiskCache
 
 _log = logging.getLogger(__name__)
 _KEPT_NAMES = 4096
 _BATCH = 32
+_CACHE_VERSION = 1  # raise it when a result is computed differently
+_VOCABULARIES = DiskCache("vocabularies", 100)
 
 
 def read_config(name: str, setting: str, *model_types: str) -> tuple[hub.Source, Any]:
@@ -54,15 +55,36 @@ class Network:
         self.source = source
         self._device = choose_device(config.model.device)
         self._dtype = choose_dtype(config.model.dtype, self._device)
-        with load_context(source.folder), _quietly():
-            self._processor = getattr(transformers, self._auto_processor).from_pretrained(
-                source.folder, trust_remote_code=False
+        self._disk = DiskCache("frames", config.locate.cache_mb)
+
+    @cached_property
+    def _processor(self) -> Any:
+        with load_context(self.source.folder), _quietly():
+            return getattr(transformers, self._auto_processor).from_pretrained(
+                self.source.folder, trust_remote_code=False
             )
 
     @cached_property
-    def _network(self) -> Any:
+    def _identity(self) -> bytes:
+        """Of all but the input that its results depend on."""
+        self.fetch()
+        files = sorted(each for each in self.source.folder.iterdir() if each.is_file())
+        stats = [(each.name, each.stat().st_size, each.stat().st_mtime_ns) for each in files]
+        return repr(
+            (type(self).__name__, _CACHE_VERSION, self.source.label, stats, self._dtype)
+        ).encode()
+
+    def _recall(self, photo: KeyframeImages, what: object, compute: Callable[[], Arrays]) -> Arrays:
+        key = self._identity + repr(what).encode() + photo.jpeg
+        return self._disk.recall(key, compute)
+
+    def fetch(self) -> None:
         with hub.fetching(self._setting):
             self.source.fetch_weights()
+
+    @cached_property
+    def _network(self) -> Any:
+        self.fetch()
         _log.info("Loading %s on %s", self.source.label, self._device)
         with load_context(self.source.folder), _quietly():
             network, report = getattr(transformers, self._auto).from_pretrained(
@@ -81,7 +103,7 @@ class Network:
         return {}
 
     def load(self) -> None:
-        _ = self._network
+        _ = self._network, self._processor
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -126,7 +148,9 @@ class TwoTowers(Network):
     def embed(self, names: Sequence[str]) -> np.ndarray:
         known = self._names
         if new := [each for each in dict.fromkeys(names) if each not in known]:
-            rows = self._from_disk(new) if len(new) > 2 * _BATCH else self._computed(new)
+            disk = _VOCABULARIES if len(new) > 2 * _BATCH else self._disk
+            key = self._identity + repr(new).encode()
+            (rows,) = disk.recall(key, lambda: (self._computed(new),))
             known.update(zip(new, rows, strict=True))
         rows = np.array([known[each] for each in names])
         while len(known) > _KEPT_NAMES:
@@ -143,23 +167,6 @@ class TwoTowers(Network):
             ]
         unit = torch.nn.functional.normalize(torch.cat(rows).float(), dim=1)
         return torch.nn.functional.pad(unit, (0, 1), value=1).cpu().numpy()  # 1 multiplies the bias
-
-    def _from_disk(self, names: list[str]) -> np.ndarray:
-        self.load()
-        files = sorted(self.source.folder.glob("*.safetensors"))
-        stats = [(each.stat().st_size, each.stat().st_mtime_ns) for each in files]
-        key = repr((type(self).__name__, self.source.label, stats, self._dtype, names))
-        name = f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npy"
-        with suppress(OSError, EOFError, ValueError):
-            return np.load(cached_assets_path("onecanvas_ros") / name)
-        rows = self._computed(names)
-        with (
-            suppress(OSError),  # a robot's disk may be read-only
-            replacing(cached_assets_path("onecanvas_ros") / name) as partial,
-            partial.open("wb") as file,
-        ):
-            np.save(file, rows)
-        return rows
 
 
 @contextmanager

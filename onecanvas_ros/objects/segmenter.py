@@ -38,6 +38,9 @@ class Segmenter(Network):
 
     def mask(self, photo: KeyframeImages, box: Box) -> np.ndarray:
         """Booleans, of the size of the photo's depth."""
+        return self._recall(photo, box, lambda: (self._mask(photo, box),))[0]
+
+    def _mask(self, photo: KeyframeImages, box: Box) -> np.ndarray:
         network = self._network
         with self._running(), self._autocast():
             self._cache[photo] = self._cache.pop(photo, []) or self._encode(photo)

@@ -14,7 +14,7 @@ from support import TINY, assert_within, real_weights
 
 from onecanvas_ros import Config, Frame, OneCanvasError
 from onecanvas_ros.memory.keyframes import full_image
-from onecanvas_ros.objects import networks
+from onecanvas_ros.objects import disk_cache
 from onecanvas_ros.objects.classifier import CropClassifier
 from onecanvas_ros.objects.crops import square_crop
 from onecanvas_ros.objects.detectors import open_detector
@@ -221,7 +221,7 @@ def siglip(folder):
 def test_the_classifier_matches_the_stock_pass_and_caches_a_vocabulary(
     keyframe, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(networks, "cached_assets_path", lambda name: tmp_path)
+    monkeypatch.setattr(disk_cache, "cached_assets_path", lambda *_, **__: tmp_path)
     network, processor = siglip(tmp_path / "siglip")
     config = Config(locate={"classifier": str(tmp_path / "siglip")}, model={"dtype": "float32"})
     classifier, box = CropClassifier(config), (0.1, 0.2, 0.8, 0.6)

@@ -8,7 +8,7 @@ from onecanvas_ros.core.config.sections import Section
 _RELOADED = (
     *("autostart", "query.parser", "views.model", "memory.policy"),
     *("depth.fallback", "depth.model", "depth.metric_model", "depth.views"),
-    *("locate.model", "locate.classifier", "locate.segmenter"),
+    *("locate.model", "locate.classifier", "locate.segmenter", "locate.cache_mb"),
 )
 _OF_INPUT = "camera.", "cameras.", "frames."
 

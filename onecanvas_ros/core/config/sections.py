@@ -426,6 +426,12 @@ class LocateConfig(Section):
         lt=1,
         description="Weakest detection that counts; 0 takes the usual one for the detector's kind.",
     )
+    cache_mb: float = Field(
+        default=0.0,
+        ge=0,
+        description="Disk space for what the models make of each frame. The commands ask, locate, "
+        "changes and mcp take 2000 unless it is set.",
+    )
     index: bool = Field(
         default=True,
         description="After its first search, the node searches new keyframes in the background.",
