@@ -9,7 +9,7 @@ from onecanvas_ros.core.errors import OneCanvasError
 from onecanvas_ros.core.records import Answer, ChangedPlace, Method
 from onecanvas_ros.ingest.status import not_ready
 from onecanvas_ros.memory.canvas.snapshot import Snapshot
-from onecanvas_ros.objects.locator import Options
+from onecanvas_ros.objects.findings import Options
 from onecanvas_ros.ros import from_messages
 from onecanvas_ros.ros.client import Client
 

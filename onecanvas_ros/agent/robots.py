@@ -21,7 +21,7 @@ from onecanvas_ros.ingest.status import not_ready, summary, summary_of_memory
 from onecanvas_ros.memory import Memory
 from onecanvas_ros.memory.canvas.snapshot import Snapshot, snapshot
 from onecanvas_ros.memory.seen import seen_by_bearing
-from onecanvas_ros.objects.locator import Options
+from onecanvas_ros.objects.findings import Options
 from onecanvas_ros.objects.past import since_ns
 
 if TYPE_CHECKING:

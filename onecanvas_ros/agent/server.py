@@ -18,8 +18,8 @@ from onecanvas_ros.agent.robots import Call, Robot
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import as_user_error
 from onecanvas_ros.objects import formatting
+from onecanvas_ros.objects.findings import Options
 from onecanvas_ros.objects.label_parser import name_forms, read_names
-from onecanvas_ros.objects.locator import Options
 
 _INSTRUCTIONS = """\
 These tools tell what a robot has seen around it. None moves it or changes anything.

@@ -50,7 +50,7 @@ def locate(
 ) -> None:
     """Find objects in 3D, each with a navigation goal. Needs no language model."""
     from onecanvas_ros.objects import formatting
-    from onecanvas_ros.objects.locator import Options
+    from onecanvas_ros.objects.findings import Options
 
     options, locator = (
         Options(min_confidence, robot_radius),

@@ -14,8 +14,8 @@ from onecanvas_ros.core.geometry import body_heading, is_valid_pose, pose_matrix
 from onecanvas_ros.core.records import MARK, Origin
 from onecanvas_ros.datasets.questions import Question
 from onecanvas_ros.ingest.bag import Recording
+from onecanvas_ros.ingest.camera_plan import absolute
 from onecanvas_ros.ingest.messages import nanoseconds, typestore
-from onecanvas_ros.ingest.topic_discovery import absolute
 
 _log = logging.getLogger(__name__)
 

@@ -17,10 +17,10 @@ from onecanvas_ros.depth.loading import check_poses_can_be_predicted, reconstruc
 from onecanvas_ros.ingest import video
 from onecanvas_ros.ingest.bag import Recording
 from onecanvas_ros.ingest.camera.health import camera_figures
+from onecanvas_ros.ingest.camera_plan import absolute
 from onecanvas_ros.ingest.depth_queue import Estimation
 from onecanvas_ros.ingest.messages import TF
 from onecanvas_ros.ingest.pipeline import Ingest
-from onecanvas_ros.ingest.topic_discovery import absolute
 from onecanvas_ros.memory import Memory, archive
 from onecanvas_ros.memory.floor import find_floor
 from onecanvas_ros.model.checkpoint import missing_package, read_checkpoint

@@ -24,6 +24,7 @@ from onecanvas_ros.ingest.camera.feed import CameraFeed, KeyframeCandidate
 from onecanvas_ros.ingest.camera.health import camera_problem
 from onecanvas_ros.ingest.camera.stats import CameraStats
 from onecanvas_ros.ingest.camera.sync import StampedPacket
+from onecanvas_ros.ingest.camera_plan import CameraPlan
 from onecanvas_ros.ingest.depth_queue import BUSY, UNAVAILABLE, DepthRequest, Estimation
 from onecanvas_ros.ingest.geometry.monitor import GeometryMonitor
 from onecanvas_ros.ingest.geometry.set_aside import PendingLoad, Segment
@@ -33,7 +34,6 @@ from onecanvas_ros.ingest.tf.link_watch import Jump
 from onecanvas_ros.ingest.tf.map_follower import MapFollower
 from onecanvas_ros.ingest.tf.poses import Poses
 from onecanvas_ros.ingest.topic_discovery import (
-    CameraPlan,
     plan_cameras,
     plan_poses,
     plan_probes,

@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 VERSION = 1
 _MANIFEST = "onecanvas-memory.json"
 _MOST_CHANGES = limits.CHANGES + limits.DOUBTFUL_CHANGES
-_PLAIN = "appeared", "before_ns", "noticed_ns", "area_m2", "is_confirmed"  # fields of a change
+_PLAIN = "appeared", "before_ns", "noticed_ns", "area_m2", "held_s"  # fields of a change
 
 
 class _Entry(BaseModel, allow_inf_nan=False):
@@ -57,7 +57,7 @@ class _ChangeEntry(BaseModel, allow_inf_nan=False):
     before_ns: int = Field(gt=-(2**63), lt=2**63)
     noticed_ns: int = Field(gt=-(2**63), lt=2**63)
     area_m2: float
-    is_confirmed: bool
+    held_s: float
 
 
 class _Version(BaseModel):

@@ -22,7 +22,6 @@ _JOINED_M, _SAME_M = 0.2, 0.1
 _ABOVE = 0.25  # height counts for less, since a thin leg or pole may not have been seen
 _PASSING_NS = 10 * 10**9  # a thing that comes and goes within this, or the reverse, is no change
 _VISIT_NS = 20 * 10**9
-_HELD_NS = 900_000_000
 
 
 class Ledger:
@@ -51,14 +50,14 @@ class Ledger:
 
     def confirm(self, view: Keyframe, stamp_ns: int) -> bool:
         """A resting camera still sees what this keyframe shows. True if that is news."""
-        held = [
-            each
+        held_s = (stamp_ns - view.stamp_ns) / 1e9
+        held = {
+            each: longer
             for each in self.changes
             if each.appeared and not each.is_confirmed and each.after.photo.jpeg is view.photo.jpeg
-        ]
-        if stamp_ns - view.stamp_ns < _HELD_NS:
-            return False
-        self.changes = [e.replace(is_confirmed=True) if e in held else e for e in self.changes]
+            if (longer := each.replace(held_s=held_s)).is_confirmed
+        }
+        self.changes = [held.get(each, each) for each in self.changes]
         return bool(held)
 
     def join_copies(self) -> None:
@@ -79,7 +78,8 @@ class Ledger:
             photo, stored = self._stored.get(change, (None, change))
             if photo not in hosts:
                 host = min(hosts.values(), key=lambda each: _apart(each, change.after))
-                photo, stored = host.photo, _detached(change).moved(invert(host.fixed_from_camera))
+                own = change if photo else _detached(change)
+                photo, stored = host.photo, own.moved(invert(host.fixed_from_camera))
             held[photo].append(stored)
         return [
             each if set(held[each.photo]) == set(each.changes) else
@@ -152,7 +152,7 @@ def _undoes(one: Change, other: Change) -> bool:
 
 def _joined(old: Change, new: Change) -> Change:
     """With the better pair of views. Someone who walks by is never twice in one place."""
-    is_seen_twice = old.shown_in.photo.jpeg is not new.shown_in.photo.jpeg and _overlap(old, new)
+    apart_s = abs(old.shown_in.stamp_ns - new.shown_in.stamp_ns) / 1e9
     best = new if new.area_m2 > old.area_m2 else old
     noticed_ns = min(old, new, key=_order).noticed_ns
     befores_ns = (each.before_ns for each in (old, new) if each.before_ns < noticed_ns)
@@ -160,7 +160,7 @@ def _joined(old: Change, new: Change) -> Change:
         points_m=_thinned(np.concatenate([old.points_m, new.points_m])),
         before_ns=max(befores_ns, default=best.before_ns),
         noticed_ns=noticed_ns,
-        is_confirmed=old.is_confirmed or new.is_confirmed or is_seen_twice,
+        held_s=max(old.held_s, new.held_s, apart_s if apart_s and _overlap(old, new) else 0),
     )
 
 

@@ -29,7 +29,7 @@ _ALIGNED, _BEYOND_DOUBT = 0.6, 0.8  # fits of two visits
 _AROUND_M, _TESTED, _LEAST_FITTING = 1.5, 64, 12
 _LEAST_FIT, _AS_GOOD, _LEAST_VOID = 0.4, 0.85, 0.4
 _RECOLOURED = 20  # of 255
-_RESTED_NS = 1_500_000_000
+_STEP_S = 1.05  # a keyframe that is followed later than this has stood for a rest
 
 
 class _Samples(NamedTuple):
@@ -69,7 +69,7 @@ def differences(
         until_ns = old.stamp_ns
         if own and old is own[-1] and not old.restored and rested_ns < new.stamp_ns:
             until_ns = max(until_ns, rested_ns)
-        has_rested = abs((*older, new)[at + 1].stamp_ns - old.stamp_ns) > _RESTED_NS
+        rested_s = abs((*older, new)[at + 1].stamp_ns - old.stamp_ns) / 1e9
         if ways_m[at] > _NEAR_M:
             if not any(next(_patches(*pair), None) for pair in ((new, old), (old, new))):
                 continue
@@ -86,7 +86,7 @@ def differences(
                 if _is_in_place(shows, lacks) or _survives(patch, shows, lacks, slack_m):
                     change = Change(
                         appeared, patch.points_m[patch.cells], old, new, until_ns, new.stamp_ns,
-                        patch.area_m2, is_confirmed=has_rested and not appeared,
+                        patch.area_m2, held_s=0 if appeared else max(rested_s - _STEP_S, 0),
                     )  # fmt: skip
                     yield _narrowed(change, between)
 

@@ -6,21 +6,15 @@ import time
 import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
-
-from onecanvas_ros.core import limits
 from onecanvas_ros.core.config import Config, LocateConfig
 from onecanvas_ros.core.errors import (
     CheckpointError,
     DownloadError,
-    InvalidQueryError,
     NoFramesError,
 )
-from onecanvas_ros.core.geometry import invert, transform
 from onecanvas_ros.core.records import (
     Change,
     ChangedPlace,
@@ -29,22 +23,26 @@ from onecanvas_ros.core.records import (
     Origin,
     TokenLayout,
 )
-from onecanvas_ros.core.records.objects import Vector
 from onecanvas_ros.memory import Memory
-from onecanvas_ros.memory.canvas.placement import offsets_from
 from onecanvas_ros.memory.changes import Ledger
-from onecanvas_ros.memory.floor import Floor, find_floor
+from onecanvas_ros.memory.floor import find_floor
 from onecanvas_ros.memory.keyframes import camera_origin
 from onecanvas_ros.objects import past
-from onecanvas_ros.objects.box_fit import ObjectInstance
 from onecanvas_ros.objects.cache import recall
-from onecanvas_ros.objects.crops import crop_jpeg
+from onecanvas_ros.objects.findings import (
+    USUAL,
+    Findings,
+    Found,
+    Options,
+    described,
+    goals_for,
+    sorted_out,
+)
 from onecanvas_ros.objects.label_parser import read_names
-from onecanvas_ros.objects.nav_goals import GoalCandidates, find_goal_candidates
 from onecanvas_ros.objects.recognition import Recognizer
 from onecanvas_ros.objects.records import Detector, EmbeddingDetector
 from onecanvas_ros.objects.upright import upright
-from onecanvas_ros.objects.verification import Guess, Verdict
+from onecanvas_ros.objects.verification import Guess
 from onecanvas_ros.objects.voting import Voter
 
 if TYPE_CHECKING:
@@ -60,39 +58,6 @@ Progress = Callable[[float], None]
 OnObjects = Callable[[list[LocatedObject]], None]
 
 
-@dataclass(frozen=True)
-class Options:
-    """What one request may set for itself. Zero means the default."""
-
-    min_confidence: float = 0.0
-    robot_radius_m: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name, value, most in (
-            ("min_confidence", self.min_confidence, 1),
-            ("The robot's radius", self.robot_radius_m, limits.ROBOT_RADIUS_M),
-        ):
-            if not 0 <= value <= most:
-                raise InvalidQueryError(
-                    f"{name} is {value:g}.", f"Give up to {most:g}, or 0 for the default."
-                )
-
-
-class Findings(NamedTuple):
-    """Only `objects` have goals. `rejected` are the candidates with too little confidence."""
-
-    objects: list[LocatedObject]
-    gone: list[LocatedObject]
-    rejected: list[LocatedObject]
-
-
-class _Found(NamedTuple):
-    """The part of a result that is independent of the robot's pose. Must hold no keyframe."""
-
-    located: LocatedObject
-    goals: GoalCandidates | None  # None if the confidence is too low to report it
-
-
 class Locator:
     """Finds objects in a memory. It needs no language model, and is not thread-safe.
 
@@ -103,7 +68,7 @@ class Locator:
     def __init__(self, memory: Memory, detector: Detector | None = None) -> None:
         self.memory = memory
         self._detector = detector
-        self._found: dict[tuple[tuple[str, ...], Options], list[_Found]] = {}
+        self._found: dict[tuple[tuple[str, ...], Options], list[Found]] = {}
         self._asked: deque[tuple[str, ...]] = deque(maxlen=_INDEXED_NAMES)
         self._labels: dict[tuple[bool, int, int], str] = {}
         self._settings = memory.config.locate.model_copy()
@@ -174,7 +139,7 @@ class Locator:
         robot: Origin | None = None,
         keyframes: Sequence[Keyframe] | None = None,
         on_progress: Progress = lambda share: None,
-        options: Options = Options(),
+        options: Options = USUAL,
         on_objects: OnObjects | None = None,
     ) -> Findings:
         """As `locate`, with what has gone. `on_objects` gets those so far, without goals."""
@@ -182,17 +147,7 @@ class Locator:
         origin = self._robot(robot, keyframes)
         self._asked.append(names)
 
-        def findings(found: Sequence[_Found]) -> Findings:
-            result = Findings([], [], [])
-            for each in found:
-                has_gone = each.located.gone_ns is not None
-                if each.goals or not has_gone:
-                    kind = result.gone if has_gone else result[0 if each.goals else 2]
-                    kind.append(_seen_from(origin, each))
-            result.objects.sort(key=lambda each: (names.index(each.label), each.distance_m))
-            result.gone.sort(key=lambda each: (names.index(each.label), -each.last_seen_ns))
-            return result
-
+        findings = partial(sorted_out, names=names, robot=origin)
         tell = (lambda found: on_objects(findings(found).objects)) if on_objects else None
         find = partial(self._find, names, keyframes, options, on_progress, tell)
         return findings(recall(self._found, (names, options), find))
@@ -217,9 +172,9 @@ class Locator:
             if keyframes is not self.memory.keyframes:  # the new frames matter more
                 return
             find = partial(
-                self._find, names, self._current(keyframes), Options(), lambda share: check(), None
+                self._find, names, self._current(keyframes), USUAL, lambda share: check(), None
             )
-            recall(self._found, (names, Options()), find)
+            recall(self._found, (names, USUAL), find)
 
     def changes(
         self,
@@ -327,15 +282,15 @@ class Locator:
         keyframes: Sequence[Keyframe],
         options: Options,
         on_progress: Progress,
-        on_found: Callable[[list[_Found]], None] | None,
-    ) -> list[_Found]:
+        on_found: Callable[[list[Found]], None] | None,
+    ) -> list[Found]:
         floor, changes = find_floor(keyframes), Ledger(keyframes).reported()
         frames, floor_m = past.with_past(keyframes, changes), floor.height_m if floor else None
         views, present = [upright(each) for each in frames], set(keyframes)
         radius_m = options.robot_radius_m or self._settings.robot_radius_m
         settings = self._settings.model_copy(update={"robot_radius_m": radius_m})
 
-        def found_from(start: int, share: float, settings: LocateConfig | None) -> list[_Found]:
+        def found_from(start: int, share: float, settings: LocateConfig | None) -> list[Found]:
             found, own, check = [], frames[start:], partial(on_progress, share)
             for verdict in self._finder.find(names, views[start:], floor_m, check):
                 check()
@@ -345,8 +300,8 @@ class Locator:
                 ):
                     continue  # only a frame that is kept for its past shows it
                 is_accepted = verdict.confidence >= least if least else verdict.is_accepted
-                goals = _goals(instance, keyframes, floor, settings) if is_accepted else None
-                found.append(_Found(_described(verdict, own, changes, is_accepted), goals))
+                goals = goals_for(instance, keyframes, floor, settings) if is_accepted else None
+                found.append(Found(described(verdict, own, changes, is_accepted), goals))
             return found
 
         # The newest first, so that the objects so far are where they are now.
@@ -362,82 +317,3 @@ class Locator:
 
 def _key(change: Change) -> tuple[bool, int, int]:
     return change.appeared, change.noticed_ns, hash(change.points_m.tobytes())
-
-
-def _goals(
-    instance: ObjectInstance,
-    keyframes: Sequence[Keyframe],
-    floor: Floor | None,
-    settings: LocateConfig | None,
-) -> GoalCandidates:
-    if instance.gone_ns is not None:
-        return GoalCandidates("It has gone: its place has since been seen empty.")
-    if not settings:
-        return GoalCandidates("The search is still under way.")
-    return find_goal_candidates(instance, keyframes, floor, settings)
-
-
-def _described(
-    verdict: Verdict, keyframes: Sequence[Keyframe], changes: Sequence[Change], with_crop: bool
-) -> LocatedObject:
-    instance, best = verdict.instance, verdict.instance.best
-    seen_ns, gone_ns = instance.sightings[-1].keyframe.stamp_ns, instance.gone_ns
-    # A resting camera keeps one frame of all the time for which it saw the same.
-    for each in changes if gone_ns is not None else ():
-        is_its = not each.appeared and each.before.stamp_ns <= seen_ns <= each.before_ns
-        if is_its and (instance.outside_m(each.points_m).max(axis=1) < 0.1).mean() > 0.5:
-            seen_ns, gone_ns = each.before_ns, each.noticed_ns
-    return LocatedObject(
-        label=instance.label,
-        confidence=verdict.confidence,
-        position_m=_vector(instance.centre_m),
-        size_m=_vector(instance.size_m),
-        heading_rad=instance.heading_rad,
-        distance_m=math.nan,
-        bearing_rad=math.nan,
-        last_seen_ns=seen_ns,
-        gone_ns=gone_ns,
-        sightings=len(instance.sightings),
-        depth_estimated=best.keyframe.estimated,
-        mark_m=_vector(instance.mark_m()),
-        goal=None,
-        no_goal_reason="",
-        is_whole=_in_one_image(instance, keyframes, top=False),
-        is_top_seen=_in_one_image(instance, keyframes, top=True),
-        crop=crop_jpeg(best.keyframe.photo, best.lifted.detection.box) if with_crop else b"",
-        outline_m=tuple((x_m, y_m) for x_m, y_m in instance.outline_m().tolist()),
-        seen_from_m=_vector(best.keyframe.fixed_from_camera[:3, 3]),
-    )
-
-
-def _in_one_image(instance: ObjectInstance, keyframes: Sequence[Keyframe], top: bool) -> bool:
-    """Whether some camera had all of its points, or all of its `top`, within the image."""
-    points_m = instance.points_m[:256]
-    points_m = points_m[points_m[:, 2] >= np.percentile(points_m[:, 2], 95)] if top else points_m
-    for each in instance.sightings:
-        keyframe = keyframes[each.index]  # not turned upright, which would move the image's edges
-        pixels = keyframe.photo.intrinsics.project(
-            transform(invert(keyframe.fixed_from_camera), points_m)
-        )
-        inside = np.abs(np.transpose(pixels) / keyframe.photo.source_hw[::-1] - 0.5) < 0.485
-        is_cut = each.lifted.detection.box[1] < 0.02 if top else each.is_cut_off
-        if not is_cut and inside.all(axis=1).mean() > (0.5 if top else 0.98):
-            return True
-    return False
-
-
-def _seen_from(robot: Origin, found: _Found) -> LocatedObject:
-    position_m = np.array(found.located.position_m)
-    right_m, _, ahead_m = offsets_from(robot, position_m)
-    return replace(
-        found.located,
-        distance_m=math.hypot(right_m, ahead_m),
-        bearing_rad=math.atan2(-right_m, ahead_m),
-        goal=found.goals.goal(robot, position_m) if found.goals else None,
-        no_goal_reason=found.goals.reason if found.goals else "",
-    )
-
-
-def _vector(values: np.ndarray) -> Vector:
-    x, y, z = values.tolist()
-    return x, y, z

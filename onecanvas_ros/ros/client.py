@@ -28,8 +28,8 @@ from onecanvas_ros.core.errors import (
     OneCanvasError,
 )
 from onecanvas_ros.msg import Answer, LocatedObject, Query
+from onecanvas_ros.objects.findings import Options
 from onecanvas_ros.objects.label_parser import read_names
-from onecanvas_ros.objects.locator import Options
 from onecanvas_ros.objects.marks import pointing
 from onecanvas_ros.ros.conversions import METHODS, to_point, to_stamp
 from onecanvas_ros.srv import Changes, Look

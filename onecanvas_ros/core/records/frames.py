@@ -196,7 +196,7 @@ class Change:
         points_m: (N, 3) on it, in the same frame as the poses of its two views.
         before, after: the pair of views that shows it best, which has `area_m2` of it.
         before_ns, noticed_ns: it happened between these two stamps.
-        is_confirmed: it was seen in one place twice, unlike a passer-by or a flaw in the depth.
+        held_s: the longest time between two views that have the surface in this place.
     """
 
     appeared: bool
@@ -206,7 +206,13 @@ class Change:
     before_ns: int
     noticed_ns: int
     area_m2: float
-    is_confirmed: bool
+    held_s: float
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Unlike a flaw in the depth. What came or went before the camera may be a passer-by."""
+        is_witnessed = 0 <= self.noticed_ns - self.before_ns < 2.5e9
+        return self.held_s > (1.9 if is_witnessed else 0)
 
     @property
     def shown_in(self) -> Keyframe:

@@ -17,7 +17,7 @@ from onecanvas_ros.inference.questions.records import Reference
 from onecanvas_ros.memory.floor import Floor, find_floor
 from onecanvas_ros.memory.seen import SECTORS, seen_by_bearing
 from onecanvas_ros.objects import Locator
-from onecanvas_ros.objects.locator import Findings
+from onecanvas_ros.objects.findings import Findings
 from onecanvas_ros.objects.rooms import Room
 from onecanvas_ros.objects.vocabulary import meaning_of
 

@@ -18,8 +18,8 @@ from onecanvas_ros.core.errors import RecordingError, SensorError
 from onecanvas_ros.ingest.bag import repair
 from onecanvas_ros.ingest.bag.storage_files import list_storage
 from onecanvas_ros.ingest.camera.decode import encoding_of
+from onecanvas_ros.ingest.camera_plan import absolute
 from onecanvas_ros.ingest.messages import IMAGE_TYPES, TF, Packet
-from onecanvas_ros.ingest.topic_discovery import absolute
 
 _log = logging.getLogger(__name__)
 _REMEDY = "Copy it again if a whole one exists, or try 'mcap recover' or 'rosbag reindex'."

@@ -12,9 +12,9 @@ from onecanvas_ros.ingest.camera.correction import Correction
 from onecanvas_ros.ingest.camera.point_cloud import decode_cloud
 from onecanvas_ros.ingest.camera.sparse_depth import depth_from_points
 from onecanvas_ros.ingest.camera.sync import StampedPacket
+from onecanvas_ros.ingest.camera_plan import CameraPlan
 from onecanvas_ros.ingest.messages import frame_name
 from onecanvas_ros.ingest.tf.poses import Poses
-from onecanvas_ros.ingest.topic_discovery import CameraPlan
 
 _LEAST_COVER = 0.2  # of the view, below which estimated depth serves better
 

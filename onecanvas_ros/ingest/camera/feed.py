@@ -20,9 +20,9 @@ from onecanvas_ros.ingest.camera.keyframe_gate import Gate, Verdict
 from onecanvas_ros.ingest.camera.stats import CameraStats
 from onecanvas_ros.ingest.camera.sync import Pairing, StampedPacket
 from onecanvas_ros.ingest.camera.video_stream import VideoStream
+from onecanvas_ros.ingest.camera_plan import NO_DEPTH, CameraPlan
 from onecanvas_ros.ingest.messages import Packet
 from onecanvas_ros.ingest.tf.poses import Poses
-from onecanvas_ros.ingest.topic_discovery import NO_DEPTH, CameraPlan
 
 _log = logging.getLogger(__name__)
 # The most that one colour image adds to a silence of depth, so that a pause of both is none.

@@ -22,9 +22,9 @@ from onecanvas_ros.ingest.camera.cloud_depth import CloudDepth
 from onecanvas_ros.ingest.camera.correction import Correction
 from onecanvas_ros.ingest.camera.decode import decode_colour, decode_depth
 from onecanvas_ros.ingest.camera.sync import StampedPacket
+from onecanvas_ros.ingest.camera_plan import CameraPlan
 from onecanvas_ros.ingest.messages import Packet, frame_name
 from onecanvas_ros.ingest.tf.poses import Poses
-from onecanvas_ros.ingest.topic_discovery import CameraPlan
 
 _ALIGN = (
     "Enable alignment in the driver (RealSense align_depth.enable, Orbbec depth_registration), "

@@ -5,7 +5,7 @@ import math
 from onecanvas_ros.core.errors import SensorError
 from onecanvas_ros.ingest.camera.feed import CameraFeed
 from onecanvas_ros.ingest.camera.stats import CameraStats
-from onecanvas_ros.ingest.topic_discovery import CameraPlan
+from onecanvas_ros.ingest.camera_plan import CameraPlan
 
 _SILENCE_S = 5.0
 

@@ -11,9 +11,9 @@ from typing import Any
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.config import SyncConfig
 from onecanvas_ros.core.errors import SensorError
+from onecanvas_ros.ingest.camera_plan import CameraPlan
 from onecanvas_ros.ingest.messages import Packet
 from onecanvas_ros.ingest.tf.buffer import REWIND_NS
-from onecanvas_ros.ingest.topic_discovery import CameraPlan
 
 _CLOUD_GAP_S = 0.12  # a lidar keeps its own time, and TF makes up for the robot's motion
 

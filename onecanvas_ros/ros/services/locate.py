@@ -17,8 +17,8 @@ from onecanvas_ros.ingest.messages import nanoseconds
 from onecanvas_ros.memory.seen import seen_by_bearing
 from onecanvas_ros.msg import LocateResult
 from onecanvas_ros.objects import LocatedObject, Locator
+from onecanvas_ros.objects.findings import Findings, Options
 from onecanvas_ros.objects.label_parser import read_names
-from onecanvas_ros.objects.locator import Findings, Options
 from onecanvas_ros.objects.past import since_ns
 from onecanvas_ros.objects.search import Search
 from onecanvas_ros.ros.conversions import (
