@@ -1,5 +1,7 @@
 """When a moving robot's last canvas serves a question that is the same from anywhere."""
 
+import weakref
+
 import numpy as np
 
 from onecanvas_ros.core.config import Config
@@ -15,6 +17,7 @@ _MOVED_M = 0.05
 _NEW_VOXELS = 2
 _HEIGHTS_M = 0.15, 1.5  # of what counts as new: the floor and high walls keep coming into view
 _ROOM_M = 10.0
+_rooms: weakref.WeakKeyDictionary[Canvas, tuple[Room, float]] = weakref.WeakKeyDictionary()
 
 
 def still_serves(canvas: Canvas, wanted: Selection, config: Config) -> bool:
@@ -49,12 +52,15 @@ def _is_intact(shown: tuple[Keyframe, ...], remembered: tuple[Keyframe, ...]) ->
 
 
 def _covers_room(canvas: Canvas, wanted: Selection) -> bool:
-    if not (floor := find_floor(wanted.keyframes)):
-        return False
-    room = Room(wanted.keyframes, wanted.origin.position_m, floor.height_m, _ROOM_M)
-    if not room.has(np.array([canvas.origin.position_m]))[0]:
+    if canvas not in _rooms:
+        if not (floor := find_floor(canvas.keyframes)):
+            return False
+        room = Room(canvas.keyframes, canvas.origin.position_m, floor.height_m, _ROOM_M)
+        _rooms[canvas] = room, floor.height_m
+    room, floor_m = _rooms[canvas]
+    if not room.has(np.array([wanted.origin.position_m]))[0]:
         return False
     new_m = coverage.unshown_m(wanted.keyframes, canvas.keyframes)
-    heights_m = new_m[:, 2] - floor.height_m
+    heights_m = new_m[:, 2] - floor_m
     new_m = new_m[(heights_m > _HEIGHTS_M[0]) & (heights_m < _HEIGHTS_M[1])]
     return bool(room.has(new_m).sum() <= _NEW_VOXELS)
