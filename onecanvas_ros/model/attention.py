@@ -29,7 +29,7 @@ def causal(query: Tensor, cache: Tensor) -> Tensor:
 
 def masked(query: Tensor, cache: Tensor, bias: Tensor) -> Tensor:
     """Attention with an additive (L, T) `bias`: 0 where a token may attend, else -inf."""
-    if len(query) == 1 and query.is_cpu:
+    if query.is_cpu and len(query) == 1:
         return _one_row_on_cpu(query[0], cache, bias)
     if len(query) == 1 and _has_one_row_kernel(query):
         return _fused(query, cache, bias)

@@ -88,7 +88,8 @@ def fbgemm_int8(codes: Tensor, scales: Tensor) -> Int8Product:
         warnings.filterwarnings("ignore", ".*quantized tensor creation.*deprecated")
         weight = torch._make_per_channel_quantized_tensor(codes, scales.double(), offsets, 0)
     packed = torch.ops.quantized.linear_prepack(weight, None)
-    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    # `op` skips a search of the arguments in Python, which is 2% of a token's time.
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.op
     return lambda rows: multiply(rows, 1.0, 128, packed)
 
 

@@ -13,10 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from onecanvas_ros.model import attention, one_row
+from onecanvas_ros.model import attention
 from onecanvas_ros.model.cpu_kernels import limit_cpu_kernels
 from onecanvas_ros.model.cuda_graphs import Compiled, CudaGraphCache, paced
 from onecanvas_ros.model.layer import Layer
+from onecanvas_ros.model.one_row import OneRowLayer
 from onecanvas_ros.model.quantization import is_cpu_int8, output_head
 from onecanvas_ros.model.tokens import Tokens, text_tokens
 
@@ -47,8 +48,9 @@ class Decoder:
         # A CPU is faster on blocks that fit its cache; a GPU on a few large kernels. On a GPU the
         # KV cache never shrinks and seldom grows, since reallocation invalidates the CUDA graphs.
         self._block, self._spare = (4096, 2 * PASS_ROWS) if self._graphs else (512, 256)
-        self._is_cpu_int8 = is_cpu_int8(quantization, self._device)
-        if self._is_cpu_int8:
+        self._one_row_layers: list[OneRowLayer] = []
+        if is_cpu_int8(quantization, self._device):
+            self._one_row_layers = [OneRowLayer(each) for each in self._layers]
             self._block = 360  # FBGEMM works on 120 rows at a time, or on 384 with VNNI
         self._prefix = self._end = 0
         self.release()
@@ -184,12 +186,15 @@ class Decoder:
         seen = earlier & ((self._owners == _PREFIX) | (self._owners == owners[:, None]))
         bias = torch.where(seen, 0, -torch.inf).to(hidden.dtype)
         angles = self._rope(position_ids)
+        layers: list[Any] = self._layers
         pre_attention, post_attention = self._pre_attention, self._post_attention
         if len(hidden) == 1 and not self._graphs:
             bias = bias[:, : self._end + 1]
-            if self._is_cpu_int8:
-                pre_attention, post_attention = one_row.pre_attention, one_row.post_attention
-        for index, (layer, cache) in enumerate(zip(self._layers, self._kv_cache, strict=True)):
+            if self._one_row_layers:
+                layers = self._one_row_layers
+                pre_attention = OneRowLayer.pre_attention
+                post_attention = OneRowLayer.post_attention
+        for index, (layer, cache) in enumerate(zip(layers, self._kv_cache, strict=True)):
             check()
             query, entries = pre_attention(layer, hidden, *angles)
             cache.index_copy_(2, slots, entries.permute(1, 2, 0, 3))

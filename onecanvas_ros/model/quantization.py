@@ -22,6 +22,7 @@ from onecanvas_ros.model import cpu_kernels
 from onecanvas_ros.model.checkpoint import missing_package
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "fp8": 1.0, "nf4": 0.5 + 4 / 64}  # nf4: one scale per 64
+_ROTATED = 64  # the channels that int8 rotates together
 # Earlier GPUs emulate some bfloat16 operations, but not attention's product into float32.
 _LEAST_CAPABILITY = {"nf4": (6, 0), "int8": (7, 0), "bfloat16": (8, 0), "fp8": (8, 9)}
 
@@ -131,7 +132,7 @@ def _rotation(size: int) -> np.ndarray:
 
 
 def _hadamard(weight: Tensor) -> Tensor:
-    return torch.from_numpy(_rotation(math.gcd(weight.shape[1], 64))).to(weight)
+    return torch.from_numpy(_rotation(math.gcd(weight.shape[1], _ROTATED))).to(weight)
 
 
 def _rotated(rows: Tensor, rotation: Tensor) -> Tensor:
@@ -189,9 +190,10 @@ class CpuInt8(nn.Module):
 
     def one_row(self, row: np.ndarray) -> np.ndarray:
         """As `forward`, for one float32 row of any shape."""
-        size = len(self._rotation)
-        # As vectors, since one matrix product would start BLAS threads that fight PyTorch's.
-        rotated = (row.reshape(-1, 1, size) @ _rotation(size)).reshape(1, -1)
+        size = math.gcd(row.size, _ROTATED)
+        # In small blocks, since a larger product would start BLAS threads that fight PyTorch's.
+        blocks = row.reshape(-1, math.gcd(row.size // size, 32), size)
+        rotated = (blocks @ _rotation(size)).reshape(1, -1)
         scale = max(float(np.abs(rotated).max()), 1e-12) / 127
         return self._few(torch.from_numpy(rotated / scale)).numpy() * scale
 
