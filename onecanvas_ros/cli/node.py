@@ -3,12 +3,13 @@
 import io
 import logging
 import os
+import shlex
 import shutil
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -130,12 +131,12 @@ def demo(
     from onecanvas_ros.ros.tools.demo import Question, run_demo
 
     read_layout(settings.model)  # so that a bad model fails before the drive is simulated
-    results = []
+    results: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory(prefix="onecanvas-") as folder:
-        bag = bag or _simulated(seed, Path(folder))
-        questions = _demo_questions(bag, texts)
+        source = bag or _simulated(seed, Path(folder))
+        questions = _demo_questions(source, texts)
         asked = [Question(each.text, each.at_s, each.origin) for each in questions]
-        answers = run_demo(bag, settings, asked, rate)
+        answers = run_demo(source, settings, asked, rate)
         for answer, question in zip(answers, questions, strict=True):
             text, truth = question.text, " or ".join(question.answers) or None
             frames, tokens = answer.frames_used, answer.canvas_tokens
@@ -167,7 +168,32 @@ def demo(
             print(f"A: {answer.text}\n   ({known}{note}; {took_s:.2f} s{cached})", flush=True)
     if as_json:
         print_json(results)
+    else:
+        print(f"\n{_closing(questions, [each['answer'] for each in results], bag)}")
     raise typer.Exit(0 if any(each["answer"] is not None for each in results) else 1)
+
+
+def _closing(questions: list["Question"], texts: list[str | None], bag: Path | None) -> str:
+    """The score, as `eval` gives it, and the next step. A text of None is a refusal."""
+    from onecanvas_ros.evaluation.metrics import score_question
+
+    scores = [
+        0.0 if text is None else score_question(text, question)
+        for question, text in zip(questions, texts, strict=True)
+        if question.answers
+    ]
+    if scores:
+        counted = f"{len(scores)} question{'s' * (len(scores) > 1)}"
+        score = f"Score: {100 * sum(scores) / len(scores):.1f} out of 100, on {counted}."
+    else:
+        score = "There is no score, since no questions.jsonl gave the true answers."
+    if not bag:
+        step = "try your own RGB-D recording: make demo BAG=path/to/bag"
+    elif all(text is None for text in texts):
+        step = f"check the recording: onecanvas doctor {shlex.quote(str(bag))}"
+    else:
+        step = "run it on your robot, as the README shows under 'On a robot'."
+    return f"{score}\nNext, {step}"
 
 
 def _why_not_the_released_model(settings: "Config") -> str:

@@ -75,7 +75,10 @@ def views(
     numbers = " ".join(f"{each:.2f}" for each in (*shown.centre_m, *shown.size_m))
     print(f"From {measured.frames_used} frames: --region {numbers} --heading {shown.yaw_rad:.3f}")
     print(measured.text or _shares(measured))
-    print(f"{summary(measured)} {measured.note}".strip())
+    if measured.stack or region or box:
+        print(f"{summary(measured)} {measured.note}".strip())
+    elif any(each.estimated for each in memory.keyframes):
+        print("The memory holds estimated depth, so lengths may be rough.")
     print(f"Wrote {out}." if out else "For a picture, add --out views.png.")
 
 

@@ -1,6 +1,8 @@
 """The `views` and `orthomind` commands."""
 
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,6 +26,20 @@ def saved(tmp_path_factory):
 def test_views_finds_and_counts_a_stack_with_no_flag(run, saved):
     status, out, _ = run("views", saved)
     assert status == 0 and "7 boxes of 0.30 x 0.30 x 0.30 m." in out and "Front view, " in out
+
+
+def test_views_of_a_room_without_a_stack_talk_of_boxes_only_when_asked(run, tmp_path):
+    bare, estimated, frames = tmp_path / "bare", tmp_path / "estimated", look([], (10, 100))
+    archive.save(frames, bare, MapAnchor())
+    archive.save([replace(each, estimated=True) for each in frames], estimated, MapAnchor())
+
+    for source in (bare, estimated):
+        status, out, _ = run("views", source)
+        assert status == 0 and "Top view: " in out
+        assert not re.search("box|stack|count", out, re.IGNORECASE)
+        assert ("estimated depth" in out) == (source is estimated)
+    for asked in (("--box", 0.3), ("--region", 0, 0, 0.5, 1, 1, 1)):
+        assert "No count." in run("views", bare, *asked)[1]
 
 
 def test_views_gives_json_and_a_picture(run, saved, tmp_path):
