@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. docs/limits.md and docs/depth.md list them for users."""
+"""Sizes past which input is refused. docs/limits.md lists the main ones for users."""
 
 IMAGE_PIXELS = 4096 * 4096
 MESSAGE_BYTES = 256 * 2**20

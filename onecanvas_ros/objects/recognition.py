@@ -41,7 +41,7 @@ _POINTS = 128
 _CROPS = 2
 _CROP_WEIGHT = 0.5  # of the classifier's logits against the detector's, which spread less
 # Logistic regression weights for the name's logit, its margin, the fraction of views that confirm
-# it, and the bias; with and without the classifier. docs/measuring.md says how they were fitted.
+# it, and the bias; with and without the classifier. docs/performance.md describes the fit.
 _WEIGHTS, _WEIGHTS_ALONE = (0.7, 1.6, 0.75, -0.85), (0.85, 1.75, 0.85, 0.65)
 _MIN_ODDS_TO_CLASSIFY = -4.5  # below these log odds, the classifier is skipped
 # Prior correction. In the fitting data one queried category in eight was present, but a user who
