@@ -6,17 +6,19 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Annotated, Any, Literal
 
 import anyio
 from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from onecanvas_ros.agent import results
 from onecanvas_ros.agent.robots import Call, Robot
 from onecanvas_ros.core import limits
-from onecanvas_ros.core.errors import as_user_error
+from onecanvas_ros.core.errors import InvalidQueryError, OneCanvasError, as_user_error
 from onecanvas_ros.objects import formatting
 from onecanvas_ros.objects.findings import Options
 from onecanvas_ros.objects.label_parser import name_forms, read_names
@@ -32,8 +34,38 @@ _REPORT_EVERY_S = 0.25
 _Content = tuple[dict[str, Any], list[tuple[str, str]]]  # and captions with JPEGs in base64
 
 
+class _Server(MCPServer):
+    """The SDK would ignore a misspelt argument, and so answer another question than was meant."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        given = {key: value for key, value in arguments.items() if value is not None}
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := given.keys() - known.keys()):
+                cause = f"{name} has no argument {min(unknown)[:60]!r}."
+                return _refusal(
+                    InvalidQueryError(cause, f"It takes: {', '.join(known) or 'none'}.")
+                )
+        try:
+            return await super().call_tool(name, given, context)
+        except ToolError as error:
+            if not isinstance(error.__cause__, ValidationError) or type(error) is not ToolError:
+                raise
+            first = error.__cause__.errors()[0]
+            return _refusal(
+                InvalidQueryError(f"{first['loc'][0]} is unusable.", f"{first['msg']}.")
+            )
+
+
+def _refusal(error: OneCanvasError) -> CallToolResult:
+    return CallToolResult(content=[TextContent(text=f"{error.code.name}: {error}")], is_error=True)
+
+
 def make_server(robot: Robot) -> MCPServer:
-    server = MCPServer("onecanvas", instructions=_INSTRUCTIONS, log_level="WARNING")
+    release = "0"
+    with suppress(PackageNotFoundError):
+        release = version("onecanvas_ros")
+    server = _Server("onecanvas", version=release, instructions=_INSTRUCTIONS, log_level="WARNING")
     tool = server.tool(annotations=_READS)
 
     @tool
@@ -54,6 +86,8 @@ def make_server(robot: Robot) -> MCPServer:
 
         Examples: "How far is the sofa, in meters?", "What is on my left?", "How many chairs are
         there?", "Where did you last see the mug?". For coordinates or a place to stand, use locate.
+        A distance is to the thing's nearest point. Without a GPU, a measured question that names
+        no thing may take minutes; look and then locate is quicker.
         """
 
         def work(call: Call) -> _Content:
@@ -84,7 +118,8 @@ def make_server(robot: Robot) -> MCPServer:
         free floor where the robot can stand and face it, to hand to a navigation tool.
 
         Also the way to check whether a thing is there: a name in `not_found` was not seen in any
-        remembered frame, or has gone. The first search may take a minute; later ones are quick.
+        remembered frame, or has gone. Without a GPU, the first search may take a minute, and each
+        new name some seconds. Depth misses glass and thin poles, so drive with obstacle avoidance.
         """
 
         def work(call: Call) -> _Content:
@@ -141,7 +176,10 @@ def make_server(robot: Robot) -> MCPServer:
             shot = robot.look(call)
             value = {"origin": shot.origin.as_json(), "frames": shot.frames}
             value |= {"tokens": shot.tokens, "seen_share": shot.seen_share}
-            captions = "The camera's newest picture", "The surroundings; dark parts are unseen"
+            captions = (
+                "The camera's newest picture",
+                "The surroundings; no patch is kept where it is dark",
+            )
             return value, [
                 (text, base64.b64encode(jpeg).decode())
                 for text, jpeg in zip(captions, shot[:2], strict=True)
@@ -168,24 +206,23 @@ def _crops(things: list[dict[str, Any]], note: str = "") -> list[tuple[str, str]
 
 
 async def _run(work: Callable[[Call], _Content], context: Context) -> CallToolResult:
-    canceled, done, reported_s = threading.Event(), -1.0, 0.0
+    canceled, done, stages, reported_s = threading.Event(), -1.0, 0, 0.0
 
     def report(share: float, text: str) -> None:
-        nonlocal done, reported_s
+        """Progress must rise, so the total grows when a further search begins."""
+        nonlocal done, stages, reported_s
         if time.monotonic() - reported_s > _REPORT_EVERY_S and not canceled.is_set():
-            done, reported_s = max(100 * share, done + 0.001, 0), time.monotonic()  # it must rise
+            stages += 100 * stages + 90 * share < done - 10
+            done, reported_s = max(100 * stages + 90 * share, done + 0.001, 0), time.monotonic()
             with suppress(RuntimeError):  # the client has gone
-                anyio.from_thread.run(context.report_progress, done, max(done, 100), text)
+                anyio.from_thread.run(context.report_progress, done, 100 * (stages + 1), text)
 
     try:
         value, pictures = await anyio.to_thread.run_sync(
             work, Call(canceled, report), abandon_on_cancel=True
         )
     except Exception as error:  # noqa: BLE001 - whatever happened, the agent is told
-        failure = as_user_error(error)
-        return CallToolResult(
-            content=[TextContent(text=f"{failure.code.name}: {failure}")], is_error=True
-        )
+        return _refusal(as_user_error(error))
     finally:
         canceled.set()
     content: list[Any] = [TextContent(text=json.dumps(_brief(value), ensure_ascii=False))]

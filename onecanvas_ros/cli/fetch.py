@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from onecanvas_ros.cli.options import ConfigFile, Json, Model, Sets, load_config, print_json
+from onecanvas_ros.core.errors import DownloadError
 
 if TYPE_CHECKING:
     from onecanvas_ros.core.config import Config
@@ -85,6 +86,10 @@ def _check_models(config: "Config", exact: Callable[[str], str]) -> None:
             if name.lower() != "none":
                 exact(name)
     if config.depth.fallback:
-        depth = read_depth_checkpoint(exact(chosen(config.depth.model)))
+        try:
+            depth = read_depth_checkpoint(exact(chosen(config.depth.model)))
+        except DownloadError as error:
+            remedy = "If your camera measures depth, --set depth.fallback=false leaves it out."
+            raise DownloadError(error.cause, f"{error.remedy} {remedy}") from error
         if depth.kind == "multi_view":
             read_depth_checkpoint(exact(chosen(config.depth.metric_model)), "depth.metric_model")

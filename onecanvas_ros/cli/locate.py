@@ -97,8 +97,10 @@ def changes(
     from onecanvas_ros.objects.formatting import change_json, describe_change
     from onecanvas_ros.objects.render import changes_png
 
-    if since is not None and (last is not None or not is_recording(source)):
-        raise typer.BadParameter("it needs a recording, and no --last", param_hint="--since")
+    if since is not None and last is not None:
+        raise typer.BadParameter("give --since or --last, not both")
+    if since is not None and not is_recording(source):
+        raise typer.BadParameter("only a recording has a start; use --last", param_hint="--since")
     if not math.isfinite((since or 0) + (last or 0)):
         raise typer.BadParameter("--since and --last must be finite")
     if out and out.suffix.lower() != ".png":

@@ -165,6 +165,7 @@ def _add_views_stage(stage: str, summary: str, default: str) -> None:
         from onecanvas_ros.training.three_view_data import find_examples
 
         examples = find_examples(stage, recipe, data and data.expanduser())
+        _before_trl()
         from onecanvas_ros.training.three_view import train_views
 
         _report(train_views(*examples, settings.model, out.expanduser()), out, as_json)
@@ -213,6 +214,7 @@ def demo(
     if math.isnan(share):
         raise typer.BadParameter("it must be a number", param_hint="--share")
     if views:
+        _before_trl()
         from onecanvas_ros.training.demo.three_view import train_demo_views as train
     else:
         from onecanvas_ros.training.demo.recipe import train_demo as train
@@ -292,3 +294,10 @@ def _report(stage: dict[str, Any], out: Path, as_json: bool) -> None:
     for name, value in stage["validation"].items():
         print(f"  validation {name:20} {value:8.2f}")
     print(f"Export it with 'onecanvas train export {out} --out DIR'.")
+
+
+def _before_trl() -> None:
+    """It imports bitsandbytes, which would ask the hub for a kernel."""
+    from onecanvas_ros.model.loading import preimport_bitsandbytes
+
+    preimport_bitsandbytes()

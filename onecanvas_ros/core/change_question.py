@@ -8,7 +8,8 @@ from onecanvas_ros.core.errors import NotMeasurableError
 _ASKS = re.compile(
     r"(what(['\u2019]s| things| objects)?( ha[sd]| have| is)?|(has|did|is) (any|some)thing"
     r"|(are|were) there any|have there been any|any|(list|show me|what are) the)"
-    r"( been)? (changed?|changes|different|moved|new)( here| around (me|here)| in (the|this) room)?"
+    r"( been)? (changed?|changes|different|moved|new|gone|disappeared|appeared)"
+    r"( here| around (me|here)| in (the|this) room)?"
     r"( (?P<when>(since|in the (last|past)|(over|during|within) the|today|recently).*))?"
 )
 _SPAN = re.compile(

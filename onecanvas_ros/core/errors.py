@@ -110,7 +110,7 @@ class NotMeasurableError(InvalidQueryError):
             remedy
             or "What can be measured: a thing's distance, direction, size and height, the distance "
             "between two, which is nearest, how many there are, whether there is one, what lies "
-            "on one side, and when and where a thing was last seen.",
+            "on one side, when and where a thing was last seen, and what has changed.",
         )
 
 

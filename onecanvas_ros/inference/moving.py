@@ -17,6 +17,7 @@ _MOVED_M = 0.05
 _NEW_VOXELS = 2
 _HEIGHTS_M = 0.15, 1.5  # of what counts as new: the floor and high walls keep coming into view
 _ROOM_M = 10.0
+_RING_M = np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)]) * 0.8
 _rooms: weakref.WeakKeyDictionary[Canvas, tuple[Room, float]] = weakref.WeakKeyDictionary()
 
 
@@ -58,7 +59,10 @@ def _covers_room(canvas: Canvas, wanted: Selection) -> bool:
         room = Room(canvas.keyframes, canvas.origin.position_m, floor.height_m, _ROOM_M)
         _rooms[canvas] = room, floor.height_m
     room, floor_m = _rooms[canvas]
-    if not room.has(np.array([wanted.origin.position_m]))[0]:
+    # From a doorway, "this room" may mean either.
+    if not room.has(
+        np.vstack([_RING_M + canvas.origin.position_m, wanted.origin.position_m])
+    ).all():
         return False
     new_m = coverage.unshown_m(wanted.keyframes, canvas.keyframes)
     heights_m = new_m[:, 2] - floor_m

@@ -121,17 +121,14 @@ def _examine_depth(report: Report, ingest: Ingest) -> None:
                     f"{feed.missing_depth()}, so depth will be estimated, and lengths will be less "
                     f"exact.{'' if feed.ignores_depth else advice}"
                 )
-        elif stats.estimated and plan.clouds:
-            measured &= stats.estimated < stats.kept
-            report.notes.append(
-                f"{plan.depth} gives no depth to {stats.estimated} of {stats.kept} keyframes, so "
-                "theirs will be estimated."
-            )
         elif stats.estimated:
+            failure = feed.cloud_failure or SensorError(
+                f"{plan.depth} fell silent.", "Check the depth stream's driver, cable and QoS."
+            )
             gaps = SensorError(
-                f"{plan.depth} fell silent, so depth will be estimated for {stats.estimated} of "
-                f"{stats.kept} keyframes.",
-                "Check the depth stream's driver, cable and QoS.",
+                f"{failure.cause.removesuffix('.')}, so depth will be estimated for "
+                f"{stats.estimated} of {stats.kept} keyframes.",
+                failure.remedy,
             )
             if stats.estimated > _TOLERATED_OUTAGE * stats.kept:
                 report.add(plan.addressed(gaps))

@@ -158,6 +158,8 @@ class Ingest:
     def advance(self, now_s: float, final: bool = False) -> None:
         """Give up on what has waited too long; on everything that waits, if `final`."""
         for feed in self.cameras.values():
+            for colour in feed.flush() if final else ():
+                feed.enqueue(colour)
             if self.poses.wanted_topics and feed.is_overdue(now_s, final):
                 self._follow(self.poses.take_from_topic(feed.frame), now_s)
             for candidate in feed.advance(now_s, final):
@@ -269,14 +271,14 @@ class Ingest:
         if self.memory.keyframes:
             return
         self.require_sound()
+        aside = f" {len(self.geometry.aside)} are set aside." * bool(self.geometry.aside.segments)
         for problem in self.problems(now_s):
-            raise type(problem)(f"No frame is remembered. {problem.cause}", problem.remedy)
+            raise type(problem)(f"No frame is remembered.{aside} {problem.cause}", problem.remedy)
         if self.estimation.waiting() or not all(each.plan.depth for each in self.cameras.values()):
             raise NoFramesError(
                 "No frame is remembered yet, as the first has yet to get its estimated depth.",
                 "Ask again shortly. At the first start, the depth model is downloaded.",
             )
-        aside = f" {len(self.geometry.aside)} are set aside." * bool(self.geometry.aside.segments)
         raise NoFramesError(
             f"No frame is remembered yet.{aside}", "Ask again once the camera has sent a frame."
         )

@@ -1,5 +1,6 @@
 """Finds what a new keyframe shows where earlier ones saw free space, and the reverse."""
 
+import math
 import weakref
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from onecanvas_ros.memory.registration import Registration, without_drift
 from onecanvas_ros.memory.visibility import Look, depth_error_m, look_at, surface_of
 
 _GRID_HW = 48, 64
-_REACH_M = 6.0
+_REACH_M, _SHARP_M = 6.0, 4.5
 _NEWEST, _EARLIER = 3, 8  # keyframes that a new one is compared with
 _LEAST_CELLS = 6
 _LEAST_M2, _LEAST_IN_PLACE_M2 = 0.04, 0.005  # the second is for a camera that has not moved
@@ -129,7 +130,10 @@ def _narrowed(change: Change, between: Sequence[Keyframe]) -> Change:
     before_ns, noticed_ns = change.before_ns, change.noticed_ns
     for view in between:
         look = look_at(view, change.points_m, np.array(0.02))
-        is_there, is_away = look.shown.mean() > 0.5, look.empty.mean() > 0.3
+        # From afar, the wall behind a thing is within the depth's error of it.
+        is_near = math.dist(view.fixed_from_camera[:3, 3], change.points_m.mean(axis=0)) < _SHARP_M
+        is_there = is_near and look.shown.mean() > 0.7 and look.empty.mean() < 0.05
+        is_away = look.empty.mean() > 0.3
         if is_there != is_away and is_there == change.appeared:
             noticed_ns = min(noticed_ns, view.stamp_ns) if not view.restored else noticed_ns
         elif is_there != is_away:

@@ -117,9 +117,11 @@ def without_drift(
     scene = _Scene(present, earlier)
     if not len(scene.points_m):
         return Registration(None)
-    best, aligned = scene.tried(np.eye(4)), scene.tried(np.eye(4), reach_m)
-    if not best.fit >= aligned.fit:
-        best = scene.tried(aligned.pose, _SAME_M * 2)
+    best = scene.tried(np.eye(4))
+    if not best.fit > _CLOSE:
+        aligned = scene.tried(scene.tried(np.eye(4), reach_m).pose, 2 * _SAME_M)
+        # What has been moved can pull the views a little apart, and fit a little better so.
+        best = best if aligned.fit < best.fit + 0.1 else aligned
     return Registration(best.pose, best.fit)
 
 
@@ -238,9 +240,11 @@ class _Scene:
         """(present, earlier): for each of the first, the nearby ones that have it most in view."""
         earlier = self._placed(pose)[self._count :]
         cameras, pairs = self._lenses @ np.linalg.inv(earlier)[:, :3], []
-        for at, (points_m, _) in enumerate(self._walls[: self._count]):
+        for at, (points_m, normals) in enumerate(self._walls[: self._count]):
             uz, vz, z_m = (cameras[..., :3] @ points_m[::6].T + cameras[..., 3:]).swapaxes(0, 1)
             inside = (uz > 0) & (uz < GRID_HW[1] * z_m) & (vz > 0) & (vz < GRID_HW[0] * z_m)
+            # From the next room, a wall is in view too, but that is its other side.
+            inside &= ((earlier[:, None, :2, 3] - points_m[::6, :2]) * normals[::6]).sum(axis=2) > 0
             shares = inside.sum(axis=1) / max(inside.shape[1], 1)
             apart_m = np.linalg.norm(earlier[:, :3, 3] - self._poses[at, :3, 3], axis=1)
             best = np.argsort(-shares / (1 + apart_m))[:_PARTNERS]

@@ -1,6 +1,7 @@
 """Searches new keyframes ahead of any request, once measuring is in use."""
 
 import logging
+import time
 
 from onecanvas_ros.core.background import JobThread
 from onecanvas_ros.core.errors import CanceledError, as_user_error
@@ -8,6 +9,7 @@ from onecanvas_ros.core.records import Keyframe
 from onecanvas_ros.objects.locator import Locator
 
 _log = logging.getLogger(__name__)
+_QUIET_S = 2.0  # a step cannot be interrupted, and one request is often followed by another
 
 
 class Indexer:
@@ -26,10 +28,10 @@ class Indexer:
     def tick(self, is_busy: bool) -> None:
         """Call several times a second. `is_busy`: the language model has queries."""
         memory, searches, self._is_busy = self._locator.memory, self._searches, is_busy
+        jobs = *searches.running, *searches.waiting
+        is_quiet = time.monotonic() - self._locator.asked_s >= _QUIET_S
         is_wanted = memory.config.locate.index and self._locator.is_in_use and memory.keyframes
-        if is_wanted and not (
-            self.has_caught_up or is_busy or searches.running or searches.waiting
-        ):
+        if is_wanted and is_quiet and not (self.has_caught_up or jobs or is_busy):
             searches.start(self._index, memory.watch())
 
     def _index(self) -> None:

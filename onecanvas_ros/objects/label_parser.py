@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from onecanvas_ros.core import limits
 from onecanvas_ros.core.errors import InvalidQueryError
+from onecanvas_ros.objects.vocabulary import meaning_of
 
 _EXAMPLE = "Name objects, separated by commas, as in 'backpack, couch'."
 
@@ -16,8 +17,13 @@ def read_names(text: str, vocabulary: Sequence[str] | None) -> tuple[str, ...]:
         raise InvalidQueryError(f"The names are a {type(text).__name__}, not a string.", _EXAMPLE)
     if len(text) > limits.QUESTION_CHARACTERS:
         raise InvalidQueryError(f"The text has {len(text):,} characters.", _EXAMPLE)
-    parts = (" ".join(each.split()).strip(" .?!") for each in text.lower().split(","))
-    names = [re.sub(r"^(an?|the) ", "", each) for each in parts if each]
+    parts = (" ".join(each.split()).strip(" .?!") for each in re.split("[,;]", text.lower()))
+    names = [
+        re.sub(r"^((and|or) )?((an?|the) )?", "", name)
+        for each in parts
+        if each
+        for name in _listed(each)
+    ]
     if not 0 < len(set(names)) <= limits.LOCATE_NAMES:
         raise InvalidQueryError(
             f"The text names {len(set(names))} things; 1 to {limits.LOCATE_NAMES} are allowed.",
@@ -33,6 +39,13 @@ def read_names(text: str, vocabulary: Sequence[str] | None) -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(each if vocabulary is None else _known(each, vocabulary) for each in names)
     )
+
+
+def _listed(words: str) -> list[str]:
+    """Two things in "bag and couch", but one in "black and white couch"."""
+    parts = re.split(" (?:and|or|&) ", words)
+    is_list = len(parts) > 1 and all(meaning_of(each).family for each in parts[:-1])
+    return parts if is_list else [words]
 
 
 def name_forms(name: str) -> tuple[str, ...]:

@@ -67,6 +67,7 @@ class Locator:
 
     def __init__(self, memory: Memory, detector: Detector | None = None) -> None:
         self.memory = memory
+        self.asked_s = -math.inf  # when the last search began
         self._detector = detector
         self._found: dict[tuple[tuple[str, ...], Options], list[Found]] = {}
         self._asked: deque[tuple[str, ...]] = deque(maxlen=_INDEXED_NAMES)
@@ -146,6 +147,7 @@ class Locator:
         keyframes, names = self._current(keyframes), self.names(text)
         origin = self._robot(robot, keyframes)
         self._asked.append(names)
+        self.asked_s = time.monotonic()
 
         findings = partial(sorted_out, names=names, robot=origin)
         tell = (lambda found: on_objects(findings(found).objects)) if on_objects else None

@@ -59,6 +59,7 @@ class OneCanvasNode(LifecycleNode):
         super().__init__(
             NODE_NAME,
             parameter_overrides=overrides,
+            allow_undeclared_parameters=True,  # as for cameras.NAME; the schema checks them
             automatically_declare_parameters_from_overrides=True,
         )
         self.loading = False

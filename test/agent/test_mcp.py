@@ -101,7 +101,7 @@ def test_a_call_reports_progress_and_stops_when_it_is_canceled():
 
     (first, second), has_stopped = session(Endless(), talk)
 
-    assert 50 == first < second and has_stopped
+    assert 45 == first < second and has_stopped
 
 
 def test_a_bare_client_is_served_on_stdio_alone(bag):
@@ -127,6 +127,8 @@ def test_a_bare_client_is_served_on_stdio_alone(bag):
         tools = send("tools/list", 2)["tools"]
         looked = send("tools/call", 3, name="look", arguments={})
         empty = send("tools/call", 4, name="locate", arguments={"text": " "})
+        misspelt = send("tools/call", 5, name="locate", arguments={"text": "cup", "radius": 1})
+        huge = send("tools/call", 6, name="locate", arguments={"text": "cup", "robot_radius": 9})
         sockets = psutil.Process(server.pid).net_connections("inet")
         server.stdin.close()
 
@@ -137,4 +139,6 @@ def test_a_bare_client_is_served_on_stdio_alone(bag):
         e["annotations"]["readOnlyHint"] and e["outputSchema"]["type"] == "object" for e in tools
     )
     assert looked["structuredContent"]["frames"] == 1
+    assert "no argument 'radius'" in misspelt["content"][0]["text"]
+    assert huge["content"][0]["text"].startswith("INVALID_QUERY: robot_radius is unusable.")
     assert empty["isError"] and "separated by commas" in empty["content"][0]["text"]

@@ -15,7 +15,7 @@ from onecanvas_ros.ingest import messages
 from onecanvas_ros.ingest.bag import writer
 from onecanvas_ros.ingest.camera.calibration import Lens
 from onecanvas_ros.ingest.camera.sparse_depth import depth_from_points
-from onecanvas_ros.ingest.doctor import trial_ingest
+from onecanvas_ros.ingest.doctor import Report, examine_ingest, trial_ingest
 from onecanvas_ros.ingest.messages import ODOMETRY, POINT_CLOUD, POSE, TF
 from onecanvas_ros.ingest.topic_discovery import plan_poses
 from onecanvas_ros.memory.keyframes import full_image
@@ -144,7 +144,7 @@ def test_after_a_lost_picture_none_is_used_until_a_keyframe(encoder, lost, kept)
 def test_reordered_pictures_keep_their_own_stamps(encoder):
     ingest = fed(sensors.with_video(TIMED, FRAMES, encoder, b_frames=2))
 
-    assert pictures(ingest)[:6] == list(range(6))
+    assert pictures(ingest) == list(range(8))
 
 
 def own_cloud(frame):
@@ -253,7 +253,8 @@ def test_a_cloud_of_no_use_leaves_depth_to_be_estimated_or_is_refused(clouds, wo
     ingest = fed(timed)
 
     assert [each.estimated for each in ingest.memory.keyframes] == [True] * 8
-    assert words in ingest.notices[0]
+    examine_ingest(report := Report({}, 8), ingest, 8)
+    assert words in ingest.notices[0] and words in report.problems[0].cause
     with pytest.raises(OneCanvasError, match=words):
         fed(timed, {"depth.fallback": False}).require_frames(9)
 

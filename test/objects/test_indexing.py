@@ -10,8 +10,13 @@ pytest.importorskip("embreex", reason="the simulator needs embreex")
 from box_worlds import CRATE, STEPS, Scene
 
 from onecanvas_ros.core.background import JobThread
-from onecanvas_ros.objects import disk_cache, locator
+from onecanvas_ros.objects import disk_cache, indexing, locator
 from onecanvas_ros.objects.indexing import Indexer
+
+
+@pytest.fixture(autouse=True)
+def no_pause(monkeypatch):
+    monkeypatch.setattr(indexing, "_QUIET_S", 0)
 
 
 def test_new_frames_are_searched_in_the_background_once_a_request_has_come():

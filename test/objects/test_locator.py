@@ -316,3 +316,9 @@ def test_requests_are_settled_while_the_detector_is_stuck_and_its_work_is_kept()
 
     assert [each.label for each in last.result(30)] == ["crate"]
     assert scene.calls == 4
+
+
+def test_things_may_be_listed_with_and():
+    names = read_names("a backpack and the couch; black and white mug, and a piano", None)
+
+    assert names == ("backpack", "couch", "black and white mug", "piano")

@@ -144,11 +144,12 @@ def test_settings_change_while_it_runs(rig):
     assert assign("query.timeout_s", 120).successful and rig.client.ask(LEFT).canvas_tokens > 20
     assert assign("memory.max_tokens", 20).successful and rig.client.ask(LEFT).canvas_tokens <= 20
     assert assign("memory.max_tokens", 0).successful
+    assert "Did you mean 'locate.min_score'" in assign("locate.minscore", 0.5).reason
     assert "is read at configure" in assign("locate.model", "other").reason
 
-    assert assign("camera.max_depth_m", 3.0).successful
+    assert assign("cameras.camera.max_depth_m", 3.0).successful
     assert "1 are set aside" in rig.client.status()["problems"][0]["cause"]
-    assert assign("camera.max_depth_m", 50.0).successful
+    assert assign("cameras.camera.max_depth_m", 50.0).successful
     rig.pause(0.6)
     rig.wait_for_subscriptions({packet.topic for _, packet in TIMED})
     show(rig)

@@ -25,6 +25,7 @@ class CloudDepth:
     def __init__(
         self, plan: CameraPlan, poses: Poses, notice: Callable[[str], None], may_estimate: bool
     ) -> None:
+        self.failure: SensorError | None = None  # the newest
         self._plan = plan
         self._poses = poses
         self._notice = notice
@@ -47,13 +48,11 @@ class CloudDepth:
             turn = (BODY_FROM_OPTICAL if has_body_axes else np.eye(4)) if is_own else self._turn
             try:
                 fixed_from_cloud = self._poses.at(self._frame(cloud), cloud.stamp_ns)
-            except TransformError:
-                if patient or not self._may_estimate:
+            except TransformError as error:
+                if patient:
                     raise
-                self._notice(
-                    f"TF does not place {cloud.frame!r}, the frame of {cloud.packet.topic}, at "
-                    "some of its stamps. Those clouds are not used."
-                )
+                cause = f"The clouds on {cloud.packet.topic} cannot be placed. {error.cause}"
+                self._fail(TransformError(cause, error.remedy))
                 fixed_from_cloud = np.full((4, 4), np.nan)
             poses.append(invert(turn) @ camera_from_fixed @ fixed_from_cloud)
         return poses
@@ -74,17 +73,24 @@ class CloudDepth:
         depth_m[depth_m >= self._plan.config.max_depth_m] = np.nan
         if np.isfinite(depth_m).mean() >= _LEAST_COVER:
             return depth_m
-        error = SensorError(
-            f"{' with '.join(self._plan.clouds)} covers under {_LEAST_COVER:.0%} of some views of "
-            f"{self._plan.rgb}" + (", so their depth is estimated." if self._may_estimate else "."),
-            "If its beams should reach them, check both mountings in TF, and that it is in metres. "
-            "camera.depth names another cloud.",
-            "empty_depth",
-        )
+        if all(np.isfinite(each).all() for each in colour_from_clouds):
+            self._fail(
+                SensorError(
+                    f"{' with '.join(self._plan.clouds)} covers under {_LEAST_COVER:.0%} of a view "
+                    f"of {self._plan.rgb}.",
+                    "Check its axes and both mountings in TF, and set camera.depth_scale if it is "
+                    "not in metres. Or set camera.depth to another cloud, or to none.",
+                    "empty_depth",
+                )
+            )
+        return None
+
+    def _fail(self, error: SensorError) -> None:
         if not self._may_estimate:
             raise error
-        self._notice(str(error))
-        return None
+        if not self.failure:
+            self._notice(f"{error} Meanwhile, depth is estimated where it is missing.")
+        self.failure = error
 
     def _frame(self, cloud: StampedPacket) -> str:
         return frame_name(self._plan.config.depth_frame) or cloud.frame

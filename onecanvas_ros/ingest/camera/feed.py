@@ -93,7 +93,18 @@ class CameraFeed:
     def ignores_depth(self) -> bool:
         return self.plan.config.depth == NO_DEPTH
 
+    @property
+    def cloud_failure(self) -> SensorError | None:
+        return self._builder.clouds.failure
+
+    def flush(self) -> list[StampedPacket]:
+        """The colour images that a video's decoder still holds, at the end of a recording."""
+        video, self._video = self._video, None
+        return video.flush() if video else []
+
     def missing_depth(self) -> str:
+        if self.cloud_failure and not self.stats.estimating:
+            return f"{self.cloud_failure} So its depth is missing"
         if self.ignores_depth:
             return "camera.depth is set to none"
         if not self.plan.depth:

@@ -43,7 +43,7 @@ class FrameBuilder:
         self._plan = plan
         self._poses = poses
         self._notice = notice
-        self._clouds = CloudDepth(plan, poses, notice, may_estimate)
+        self.clouds = CloudDepth(plan, poses, notice, may_estimate)
         self._turns = 0
 
     def check_calibrated(self, patient: bool) -> None:
@@ -89,7 +89,7 @@ class FrameBuilder:
     ) -> list[np.ndarray]:
         frame = self.frame_of(colour)
         if self._plan.clouds:
-            return self._clouds.poses(frame, colour, depths, self.correction.has_body_axes, patient)
+            return self.clouds.poses(frame, colour, depths, self.correction.has_body_axes, patient)
         return [self._colour_from_image(frame, colour, each) for each in depths]
 
     def _colour_from_image(
@@ -136,7 +136,7 @@ class FrameBuilder:
                 depth_m = sparse_depth.depth_from_points(points_m, lens, up)
         elif depths:
             scale = self.correction.depth_scale
-            depth_m = self._clouds.depth_m(depths, colour_from_depths, lens, up, scale)
+            depth_m = self.clouds.depth_m(depths, colour_from_depths, lens, up, scale)
         frame = Frame(
             rectify.undistort_colour(rgb, lens),
             depth_m,

@@ -48,9 +48,22 @@ class VideoStream:
             pictures = self._decoder.decode(packet)
         except av.FFmpegError as error:
             raise _waiting(arrival, "has sent a picture that cannot be decoded") from error
-        whole = [each for each in pictures if each.pts in self._sent and not each.is_corrupt]
-        if not whole and (self._count not in self._sent or not self._decoder.has_b_frames):
+        is_whole = self._count in self._sent
+        whole = self._with_messages(pictures)
+        if not (whole or (is_whole and self._decoder.has_b_frames)):
             raise _waiting(arrival, "has lost a picture since its last keyframe")
+        return whole
+
+    def flush(self) -> list[StampedPacket]:
+        """The pictures that it holds back for their order. It decodes no more after that."""
+        import av
+
+        with suppress(av.FFmpegError):
+            return self._with_messages(self._decoder.decode(None)) if self._decoder else []
+        return []
+
+    def _with_messages(self, pictures: list[Any]) -> list[StampedPacket]:
+        whole = [each for each in pictures if each.pts in self._sent and not each.is_corrupt]
         return [dataclasses.replace(self._sent.pop(each.pts), picture=each) for each in whole]
 
 

@@ -79,7 +79,12 @@ class PoseTopics:
                 yield root, Link(world, pose, stamp_ns)
 
     def _fit(self, packet: Packet, camera_frame: str, find_base: Callable[[], str]) -> Choice:
-        _, _, world, child = _read(packet)
+        _, stamp_ns, world, child = _read(packet)
+        if stamp_ns <= 0:
+            raise TransformError(
+                f"TF has no poses of the robot, and those on {packet.topic} have a zero stamp.",
+                "Make its publisher stamp them, on the clock of the images.",
+            )
         root = self._buffer.ancestry(camera_frame)[-1]
         child = frame_name(self._config.pose_frame) or child
         if not child and re.search(r"cam(era)?_?pose", packet.topic):
