@@ -5,7 +5,7 @@ PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .ci/loopback $(BIN)/pytest
 # With a sourced ROS 2, the generated interface libraries are found through this path.
 export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: setup demo test reference
+.PHONY: setup demo test checks test-needs reference
 setup: $(READY)
 
 $(READY): setup.py requirements-da3.txt package.xml CMakeLists.txt .ci/setup $(wildcard scripts/* msg/* srv/* action/* launch/*.py config/*)
@@ -15,14 +15,19 @@ $(READY): setup.py requirements-da3.txt package.xml CMakeLists.txt .ci/setup $(w
 demo: $(READY)
 	@$(BIN)/onecanvas demo $${BAG:+--bag "$$BAG"} $${MODEL:+--model "$$MODEL"}
 
-# bitsandbytes is for its tests alone: once installed, peft imports it, and it looks for a kernel online.
-test: $(READY)
-	@$(BIN)/pip install --quiet --no-deps bitsandbytes
+checks: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# bitsandbytes is for its tests alone: once installed, peft imports it, and it looks for a kernel online.
+test-needs: $(READY)
 	-@HF_HUB_CACHE=.venv/models $(BIN)/python test/helpers/fetch_models.py
+	@$(BIN)/pip install --quiet --no-deps bitsandbytes
+
+test: $(READY)
+	@$(MAKE) --no-print-directory --jobs 2 checks test-needs
 	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin -n auto --maxprocesses 4 --dist loadfile -m "not ros"
 	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin --dist loadscope --tx '2*popen//python=.ci/loopback $(BIN)/python' -m ros
 

@@ -23,6 +23,6 @@ install_package() {
   # Without PYTHONPATH, so that pip counts nothing of a sourced workspace as installed.
   # The conflicts that it would report are with the dependencies that requirements-da3.txt omits.
   local pip=(env -u PYTHONPATH PYTHONWARNINGS=ignore "$venv/bin/pip" install --quiet --no-warn-conflicts)
-  "${pip[@]}" --editable "${checkout}[$1]"
+  "${pip[@]}" "${@:2}" --editable "${checkout}[$1]"
   "${pip[@]}" --no-deps --ignore-requires-python --requirement "$checkout/requirements-da3.txt"
 }
