@@ -29,7 +29,7 @@ class Saver:
         self._settings = ingest.config.memory
         self._thread = JobThread("files")
         self._autosave: Job[int] | None = None
-        self._due_s = time.monotonic() + self._settings.autosave_s
+        self._started_s = time.monotonic()  # the last autosave, or this saver
         self._read: object = None  # the identity of the file that was read last
         self._saved: tuple[Keyframe, ...] = ()
         # A memory's history lasts until it is cleared, set aside or loaded. Only a snapshot of the
@@ -107,7 +107,8 @@ class Saver:
         return whole
 
     def tick(self) -> None:
-        if time.monotonic() >= self._due_s and (self._autosave is None or self._autosave.done):
+        is_due = time.monotonic() - self._started_s >= self._settings.autosave_s
+        if is_due and (self._autosave is None or self._autosave.done):
             self._start_autosave()
 
     def close(self) -> None:
@@ -119,7 +120,7 @@ class Saver:
         is_new = self._settings.autosave_s and keyframes and keyframes is not self._saved
         is_slight = self._inherited and len(keyframes) < self._protected
         if is_new and not (is_slight or self._ingest.geometry.fault):
-            self._due_s = time.monotonic() + self._settings.autosave_s
+            self._started_s = time.monotonic()
             self._autosave = self.save(self.path(""))
             self._autosave.future.add_done_callback(self._report)
 
