@@ -281,9 +281,10 @@ def test_dark_first_frames_give_way_to_settled_ones(first):
     assert kept.photo.image.mean() > 0.95 * frame.rgb.mean()
 
 
-def sparse(shot):
-    kept = np.random.default_rng(0).random(shot.frame.depth_m.shape) < 0.08
-    shot.set_depth(shot.frame.depth_m * kept, "32FC1")
+def one_strip(shot):
+    depth_m = shot.frame.depth_m.copy()
+    depth_m[len(depth_m) // 10 :] = 0
+    shot.set_depth(depth_m, "32FC1")
 
 
 def blind_at_the_end(shot):
@@ -294,7 +295,7 @@ def blind_at_the_end(shot):
 @pytest.mark.parametrize(
     ("condition", "problem"),
     [
-        (sparse, "canvas is starved"),
+        (one_strip, "canvas is starved"),
         (blind_at_the_end, "robot has gone"),
         (lambda shot: shot.set_depth(shot.frame.depth_m * 4, "32FC1"), "being corrected"),
     ],
