@@ -125,6 +125,16 @@ def test_a_sensor_that_is_there_is_not_replaced(case):
     assert labels or ingest.problems(12)[0].reason in ("unpaired", "depth_range")
 
 
+def test_a_burst_of_colour_that_is_read_ahead_of_its_depth_is_not_estimated():
+    timed, oracle = scenes.packets(FRAMES[:8]), Oracle()
+    ingest = started(timed, oracle)
+    depth_last = sorted(timed, key=lambda each: each[1].topic == synthetic_messages.DEPTH)
+
+    feed(ingest, [(0.0, packet) for _, packet in depth_last])
+
+    assert (oracle.calls, len(ingest.memory.keyframes)) == (0, 8)
+
+
 def test_a_parked_robot_estimates_once_and_goes_back_to_its_sensor():
     timed, oracle = outage(robot().packets(START_NS, 16, driving=False), 2, 12), Oracle()
     ingest = started(timed, oracle)

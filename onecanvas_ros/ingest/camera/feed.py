@@ -56,6 +56,7 @@ class CameraFeed:
         self._colours: deque[StampedPacket] = deque()
         self._pairs: deque[tuple[StampedPacket, list[StampedPacket]]] = deque()
         self._silence_ns = 0  # for which colour has come without depth
+        self._silent_from_s = 0.0  # when the first such image arrived
 
     def take_calibration(self, earlier: "CameraFeed") -> None:
         """From a feed that this one replaces: a latched CameraInfo does not come a second time."""
@@ -176,6 +177,8 @@ class CameraFeed:
             self.stats.drop(error, colour.arrived_s)
             return
         step_ns = colour.stamp_ns - (self.newest_ns or colour.stamp_ns)
+        if not self._silence_ns:
+            self._silent_from_s = colour.arrived_s
         self._silence_ns += min(step_ns, _LONGEST_STEP_NS)
         self.newest_ns = colour.stamp_ns
         self.frame = self._builder.named_frame(colour) or self.frame
@@ -229,7 +232,9 @@ class CameraFeed:
         wait_s = max(self._config.depth.wait_s, self._config.sync.wait_s)
         if self._colours and not self.plan.depth and now_s - self._colours[0].arrived_s > wait_s:
             return True
-        return self._silence_ns > wait_s * 1e9
+        # After a stall, a burst of colour images can be read ahead of their depth.
+        is_burst = now_s - self._silent_from_s <= self._config.sync.wait_s
+        return self._silence_ns > wait_s * 1e9 and not is_burst
 
     def _pair(self, colour: StampedPacket, now_s: float, hold: bool) -> bool:
         """False if the image has no depth, and is to be held."""
