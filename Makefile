@@ -1,11 +1,11 @@
 BIN := .venv/bin
 READY := .venv/ready
-PYTEST := env OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .ci/loopback $(BIN)/pytest
+PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .ci/loopback $(BIN)/pytest
 
 # With a sourced ROS 2, the generated interface libraries are found through this path.
 export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: setup demo test checks test-needs ros-tests other-tests reference
+.PHONY: setup demo test test-all checks test-needs reference
 setup: $(READY)
 
 $(READY): setup.py requirements-da3.txt package.xml CMakeLists.txt .ci/setup $(wildcard scripts/* msg/* srv/* action/* launch/*.py config/*)
@@ -26,16 +26,11 @@ test-needs: $(READY)
 	-@HF_HUB_CACHE=.venv/models $(BIN)/python test/helpers/fetch_models.py
 	@$(BIN)/pip install --quiet --no-deps bitsandbytes
 
-test: $(READY)
+test: TIER := $() and not slow
+test test-all: $(READY)
 	@$(MAKE) --no-print-directory --jobs 2 checks test-needs
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync --keep-going ros-tests other-tests
-
-# These wait on real clocks, so the other tests take only the processor time that they leave.
-ros-tests: $(READY)
-	$(PYTEST) -m ros
-
-other-tests: $(READY)
-	nice -n 19 $(PYTEST) -p xdist.plugin -n auto --maxprocesses 4 --dist loadfile -m "not ros"
+	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin -n auto --maxprocesses 4 --dist worksteal -m "not ros$(TIER)"
+	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin --dist loadscope --tx '2*popen//python=.ci/loopback $(BIN)/python' -m "ros$(TIER)"
 
 # Rewrites the two files that are generated from the configuration schema.
 reference: $(READY)

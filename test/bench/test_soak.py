@@ -12,6 +12,7 @@ from onecanvas_ros.core.errors import Code
 pytestmark = pytest.mark.ros
 
 
+@pytest.mark.slow
 def test_the_soak_counts_what_the_node_itself_counts():
     process = onecanvas("bench", "soak", "--seconds", 4, "--model", "demo", "--json")
     out, err = process.communicate(timeout=180)

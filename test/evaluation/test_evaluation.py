@@ -539,6 +539,7 @@ def test_a_restart_with_a_model_that_cannot_load_keeps_the_earlier_run(run, vsi,
     assert len(results(tmp_path / "run")) == len(earlier)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_results_of_one(run, vsi, tmp_path):
     arguments = ["eval", "vsi", "--data", vsi, *OPTIONS, "--set", "model.device=cpu", "--out"]
     with socket.create_server(("127.0.0.1", 0)) as free:

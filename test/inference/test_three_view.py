@@ -171,6 +171,7 @@ def test_the_three_stages_chain_and_export_a_model_that_answers(run, tmp_path, m
     assert status == 1 and "train vgr" in err
 
 
+@pytest.mark.slow
 def test_a_resumed_and_a_two_process_run_equal_a_plain_one(run, tmp_path, monkeypatch):
     recipe = VIEWS["vgr"].changed({**SMALL, "examples": 12, "save_steps": 1, "warmup_share": 0})
     config = ModelConfig(name="demo-views", device="cpu", dtype="float32")

@@ -89,6 +89,7 @@ def test_bfloat16_gives_the_golden_logits(name, any_bfloat16):
     assert_within(step_logits(engine, query)[1][0], expected["logits"], 0.3)
 
 
+@pytest.mark.slow
 def test_canvases_of_ever_new_lengths_do_not_grow_the_process():
     program = """
 import psutil

@@ -301,6 +301,7 @@ def test_an_unknown_word_lists_the_known_ones_before_any_weights_are_read(run, t
     assert "does not know 'sofa'" in errors and errors.endswith("one of: bed, couch.\n")
 
 
+@pytest.mark.slow
 def test_detr_finds_the_lounges_backpack_and_couch_and_no_bed(data, run):
     lounge, folder = data / "hololens_lounge", real_weights(DETR)
     facts = json.loads((lounge / "facts.json").read_text())

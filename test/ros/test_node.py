@@ -560,6 +560,7 @@ def test_a_stalled_download_of_the_depth_model_delays_neither_start_nor_stop(sta
         assert robot.process.wait(20) == 0
 
 
+@pytest.mark.slow
 def test_a_stalled_download_of_the_three_view_model_holds_nothing_up(stalled_hub):
     with Robot({"views.model": "slow/download", "depth.fallback": False}) as robot:
         robot.wait_for_state("active")
@@ -699,6 +700,7 @@ def test_a_simulated_robots_memory_survives_a_restart(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_demo_asks_each_question_of_a_drive_at_its_time(run, tmp_path):
     pytest.importorskip("embreex")
     run("sim", "--seconds", 20, "--rooms", 1, "--out", tmp_path)

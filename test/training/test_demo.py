@@ -74,6 +74,7 @@ def test_it_is_small_has_a_card_and_is_nobodys_default():
     assert Config().model.name == RELEASED_MODEL and not Config().views.model
 
 
+@pytest.mark.slow
 def test_the_recipe_runs_from_nothing_to_a_checkpoint_that_loads(run, drive, tmp_path):
     status, out, err = run("train", "demo", "--out", tmp_path, "--share", 0.0004, "--json")
 
@@ -89,6 +90,7 @@ def test_the_recipe_runs_from_nothing_to_a_checkpoint_that_loads(run, drive, tmp
     assert run(*asked, "--model", trained["model"])[0] == 0
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_options_scores_each_beside_the_plain_model(run):
     arguments = "bench", "options", "--model", "demo", "--repeats", 1, "--json"
     status, out, _ = run(*arguments, "--set", "memory.max_frames=4")
