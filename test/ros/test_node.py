@@ -549,6 +549,7 @@ def stalled_hub(monkeypatch, tmp_path):
         yield
 
 
+@pytest.mark.slow
 def test_a_stalled_download_of_the_depth_model_delays_neither_start_nor_stop(stalled_hub):
     with Robot() as robot:
         robot.wait_for_state("active")
@@ -654,6 +655,7 @@ def test_the_doctor_listens_to_a_live_robot(images):
 
 
 @pytest.mark.parametrize("scene", ["room", "lounge"])
+@pytest.mark.slow
 def test_the_demo_gives_live_what_ask_gives_in_replay(request, run, tmp_path, scene):
     if scene == "lounge":
         bag = request.getfixturevalue("data") / "hololens_lounge" / "lounge_bag"

@@ -46,6 +46,7 @@ def test_it_answers_an_unseen_drive_and_needs_the_right_origin(run, drive, tmp_p
     assert lost["score"] < right["by_type"]["distance"] - 20
 
 
+@pytest.mark.slow
 def test_it_says_not_seen_of_absent_things_and_seldom_of_others(run):
     status, out, _ = run("bench", "presence", "--model", "demo", "--repeats", 2, "--json")
 

@@ -270,6 +270,7 @@ def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(
     assert list((tmp_path / "tensorboard").glob("events.*"))
 
 
+@pytest.mark.slow
 def test_two_sharded_processes_train_what_one_does_in_bfloat16(run, drive, tmp_path, monkeypatch):
     """Each process encodes one of the bags."""
     command = ["train", "adapt", *["--bag", drive / "bag"] * 2, "--model", TINY, "--json"]
