@@ -16,7 +16,7 @@ from onecanvas_ros.cli.options import (
     require_ros,
     with_cache,
 )
-from onecanvas_ros.cli.sources import At, check_source
+from onecanvas_ros.cli.sources import At, check_source, refuse_replay_options
 from onecanvas_ros.core.extras import require_extra
 
 
@@ -42,9 +42,8 @@ def mcp(
     if source:
         check_source(source := source.expanduser())
         robot = RecordedRobot(source, with_cache(load_config(config, sets, model)), at)
-    elif at is not None or model or config or sets:
-        raise typer.BadParameter("--at, --model, --config and --set need a SOURCE")
     else:
+        refuse_replay_options(at, model, config, sets)
         require_ros()
         from onecanvas_ros.agent.live_robot import LiveRobot
 

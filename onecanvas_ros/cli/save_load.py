@@ -15,7 +15,7 @@ from onecanvas_ros.cli.options import (
     print_json,
     require_ros,
 )
-from onecanvas_ros.cli.sources import At, given_pose, replayed
+from onecanvas_ros.cli.sources import At, given_pose, refuse_replay_options, replayed
 
 
 def save(
@@ -44,9 +44,8 @@ def save(
         memory = Memory(settings, read_layout(settings.model))
         replayed(source, memory, at, Origin.centroid())
         frames = archive.save(memory.keyframes, out, memory.place)
-    elif at is not None or model or config or sets:
-        raise typer.BadParameter("--at, --model, --config and --set need a SOURCE")
     else:
+        refuse_replay_options(at, model, config, sets)
         require_ros()
         from onecanvas_ros.ros.tools.save_load_client import save_live
 

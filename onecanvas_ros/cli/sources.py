@@ -82,6 +82,14 @@ def given_pose(pose: tuple[float, ...] | None) -> "Origin | None":
     return Origin.at(pose[:3], pose[3]) if pose else None
 
 
+def refuse_replay_options(
+    at: float | None, model: str | None, config: Path | None, sets: list[str] | None
+) -> None:
+    """For a command that was given no SOURCE, and so speaks to the running node."""
+    if at is not None or model or config or sets:
+        raise typer.BadParameter("--at, --model, --config and --set need a SOURCE")
+
+
 def check_source(source: Path) -> None:
     """Refuse what is plainly no source, before anything is downloaded."""
     from onecanvas_ros.ingest.sources import source_files
