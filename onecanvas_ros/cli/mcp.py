@@ -1,7 +1,5 @@
 """The `mcp` command."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -52,6 +50,4 @@ def mcp(
         make_server(robot).run("stdio")
     finally:
         robot.close()
-    if background.is_any_running():  # Python would wait for a download, which cannot be stopped
-        sys.stderr.flush()
-        os._exit(0)
+    background.exit_if_any_running(0)

@@ -6,6 +6,8 @@ notices at its next `check`.
 """
 
 import math
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -181,8 +183,11 @@ class JobThread(TaskQueue[Job[Any]]):
                 job.settle(error)
 
 
-def is_any_running() -> bool:
-    return any(each.name.startswith(THREAD_PREFIX) for each in threading.enumerate())
+def exit_if_any_running(status: int) -> None:
+    """Python would wait for a download, which cannot be stopped and has nothing to save."""
+    if any(each.name.startswith(THREAD_PREFIX) for each in threading.enumerate()):
+        sys.stderr.flush()
+        os._exit(status)
 
 
 def _cleared() -> CanceledError:

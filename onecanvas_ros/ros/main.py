@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -82,10 +81,7 @@ def run_node(settings: Mapping[str, Any], ros_arguments: list[str]) -> int:
                 _spin_once(executor)
         executor.shutdown()
         node.destroy_node()
-    if background.is_any_running():
-        # Python would wait for a download, which cannot be stopped and has nothing to save.
-        sys.stderr.flush()
-        os._exit(int(node.gave_up))
+    background.exit_if_any_running(int(node.gave_up))
     return int(node.gave_up)
 
 
